@@ -1,0 +1,1 @@
+"""The HTTP API, the inbox, the MCP front, the command line and the embedded stack."""

@@ -1,0 +1,3 @@
+from interlock_gateway.cli import main
+
+main()

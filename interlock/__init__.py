@@ -1,0 +1,1 @@
+"""Interlock: a policy-enforcing gateway for the risky things that AI agents do."""

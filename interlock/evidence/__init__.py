@@ -1,0 +1,1 @@
+"""The evidence formats, and their offline verifier."""

@@ -1,0 +1,82 @@
+"""JSON with exactly one reading: strict parsing, RFC 8785 canonical form, and SRF fingerprints."""
+
+import hashlib
+import re
+from typing import Any
+
+import jiter
+import orjson
+import rfc8785
+
+from interlock.errors import InvalidInput
+
+MAX_DEPTH = 64
+_NUMBER_LIMIT = 2**53
+_TOO_BIG = "a number's magnitude is 2^53 or more, so it has no single form; send it as a string"
+
+# orjson agrees with RFC 8785 except on whole or exponent floats (1.0, 1e-6) and on the order of
+# keys that hold characters beyond U+FFFF. A false alarm inside a string only costs time.
+_WHOLE_FLOAT = re.compile(rb"\.0(?:[,\]}]|$)")
+_EXPONENTS = (re.compile(rb"e-\d+(?:[,\]}]|$)"), re.compile(rb"e\+?\d\d\d?(?:[,\]}]|$)"))
+_ASTRAL_KEY = re.compile(rb'[\xf0-\xf4](?:[^"\\\xf0-\xf4]|\\.)*+":')
+
+
+def parse(data: bytes) -> Any:
+    """Refuses what readers disagree on: duplicate keys, NaN and lone surrogates."""
+    try:
+        return jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
+    except ValueError as error:
+        cause = str(error)
+        if "recursion" in cause:
+            cause = f"it is nested past {MAX_DEPTH} levels"
+        elif "hex escape" in cause or "surrogate" in cause:
+            cause = f"it holds a lone surrogate ({cause})"
+        elif re.search(rb"[:,\[]\s*(NaN|-?Infinity)", data):
+            cause = f"NaN and Infinity are not JSON ({cause})"
+        raise InvalidInput(f"not valid JSON: {cause[:200]}") from None
+
+
+def check_limits(value: Any, depth: int = 1) -> None:
+    """Refuses a parsed value that is too deep or holds a number with no single form."""
+    kind = type(value)
+    if kind is dict or kind is list:
+        if depth > MAX_DEPTH:
+            raise InvalidInput(f"not valid JSON: it is nested past {MAX_DEPTH} levels")
+        for member in value.values() if kind is dict else value:
+            if type(member) is not str:
+                check_limits(member, depth + 1)
+    elif (kind is int or kind is float) and not abs(value) < _NUMBER_LIMIT:
+        raise InvalidInput(_TOO_BIG)
+
+
+def canonical(value: Any) -> bytes:
+    """RFC 8785 bytes of a value that holds only JSON's types and finite numbers."""
+    try:
+        data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER)
+        if _agrees_with_rfc8785(data):
+            return data
+    except orjson.JSONEncodeError:
+        pass  # the reference implementation below names the cause
+    try:
+        return rfc8785.dumps(value)
+    except rfc8785.IntegerDomainError:
+        raise InvalidInput(_TOO_BIG) from None
+    except (rfc8785.CanonicalizationError, UnicodeError, RecursionError):
+        raise InvalidInput("the value has no canonical JSON form") from None
+
+
+def _agrees_with_rfc8785(data: bytes) -> bool:
+    if _WHOLE_FLOAT.search(data) or any(exponent.search(data) for exponent in _EXPONENTS):
+        return False
+    return data.isascii() or not _ASTRAL_KEY.search(data)
+
+
+def content_of(value: Any) -> bytes:
+    """The bytes that SRF fingerprints: bytes as they are, strings as UTF-8, the rest canonical."""
+    if isinstance(value, bytes):
+        return value
+    return value.encode() if isinstance(value, str) else canonical(value)
+
+
+def fingerprint(value: Any) -> str:
+    return "sha256:" + hashlib.sha256(content_of(value)).hexdigest()

@@ -1,0 +1,1 @@
+"""The plain data that the gateway, the worker and the store share."""

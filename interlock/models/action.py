@@ -1,0 +1,161 @@
+"""One action's facts, as the store keeps them. Its parameters and result are kept apart."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from interlock.models.credential import Credential
+from interlock.models.outcome import MediaType
+from interlock.models.verdict import Requirement, Verdict
+
+MAX_NAME = 256
+MAX_REASON = 2000
+
+FinalStatus = Literal["executed", "failed", "unknown", "denied", "rejected", "expired", "cancelled"]
+Status = Literal["running", "pending_approval"] | FinalStatus
+
+Stage = Literal[
+    "unjudged",  # needs a verdict: it is new, approved, or due to be sent again
+    "waiting",  # needs votes
+    "cleared",  # may be claimed
+    "claimed",  # a worker holds its lease
+    "resting",  # idempotent, and between attempts
+    "ending",  # its final status is decided
+    "sealed",  # its record is in the ledger
+]
+
+
+class Subject(Struct, frozen=True):
+    type: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.type}/{self.id}"
+
+
+class TraceRef(Struct, frozen=True):
+    id: str
+    hash: str
+
+
+class FactRef(Struct, frozen=True):
+    name: str
+    source: str
+    fingerprint: str
+
+
+class Evaluation(Struct, omit_defaults=True):
+    """A verdict, and what it was based on."""
+
+    at: int  # policy's `input.now`
+    verdict: Verdict
+    definition: str = ""  # the digest of the action's definition; empty if there was none
+    facts: tuple[FactRef, ...] = ()
+    usage: str | None = None  # the fingerprint of `input.usage`, if the action has budgets
+    asked_policy: bool = True  # false if it was denied before policy saw it
+
+
+class Vote(Struct, omit_defaults=True):
+    at: int
+    voter: Credential
+    decision: Literal["approve", "reject"]
+    basis: str
+    reason: str | None = None
+    role: str | None = None  # the role that it was cast under
+    void: Literal["lapsed", "revoked"] | None = None
+    trace: TraceRef | None = None
+
+
+class Approval(Struct, omit_defaults=True):
+    requested_at: int
+    requirements: tuple[Requirement, ...]  # one for each role
+    basis: str  # a digest of the definition and the facts that voters are shown
+    summary: str | None = None  # the headline's template
+    votes: list[Vote] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)  # notifications already delivered
+
+    @property
+    def expires_at(self) -> int:
+        return self.requested_at + min(needed.expires for needed in self.requirements)
+
+
+class Claim(Struct, omit_defaults=True):
+    first_at: int
+    at: int
+    attempt: int
+    target: str
+    adverse: bool = False
+    retry_until: int | None = None  # set if the action is idempotent
+
+
+class ResultRef(Struct, frozen=True, omit_defaults=True):
+    fingerprint: str
+    media: MediaType = "json"
+    truncated: bool = False
+
+
+class Ending(Struct, omit_defaults=True):
+    status: FinalStatus
+    at: int
+    rule: str | None = None
+    reason: str | None = None
+    by: Credential | None = None  # who cancelled it
+    result: ResultRef | None = None
+    reference: str | None = None
+    trace: TraceRef | None = None
+
+
+class FollowUp(Struct, omit_defaults=True):
+    """Later word on an `unknown` action. It has a record of its own and edits nothing."""
+
+    record_id: str
+    at: int
+    happened: bool
+    reason: str
+    by: Credential | None = None  # nobody, if the target's answer turned up late
+    result: ResultRef | None = None
+    reference: str | None = None
+
+
+class Action(Struct, omit_defaults=True):
+    id: str
+    name: str
+    agent: Credential
+    subject: Subject
+    params_hash: str
+    created_at: int
+    stage: Stage = "unjudged"
+    version: int = 0  # rises with each change, for compare-and-set
+    due_at: int | None = None  # when the recovery sweep steps in; while claimed, the lease's end
+    provisional: bool = False  # a worker has yet to fill in its Python function's defaults
+
+    # The agent's unverified word.
+    on_behalf_of: str | None = None
+    model: str | None = None
+    context_hash: str | None = None
+    parent_id: str | None = None
+    events: list[dict[str, Any]] = field(default_factory=list)
+    traceparent: str | None = None
+
+    evaluations: list[Evaluation] = field(default_factory=list)
+    trace: TraceRef | None = None
+    approval: Approval | None = None
+    claim: Claim | None = None
+    resume_at: int | None = None  # when a resting action is sent again
+    ending: Ending | None = None
+    position: int | None = None  # of its record in the ledger
+    follow_ups: list[FollowUp] = field(default_factory=list)
+
+    @property
+    def status(self) -> Status:
+        if self.stage == "sealed" and self.ending:
+            return self.ending.status
+        return "pending_approval" if self.stage == "waiting" else "running"
+
+    @property
+    def is_final(self) -> bool:
+        return self.stage == "sealed"
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.evaluations[-1].verdict if self.evaluations else None

@@ -1,0 +1,34 @@
+"""What a worker learns from the outside world."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+MAX_RESULT = 1024 * 1024
+
+MediaType = Literal["json", "text", "bytes"]
+
+
+class Content(Struct, frozen=True):
+    """An original: the exact bytes that a fingerprint covers, with secrets already removed."""
+
+    data: bytes
+    fingerprint: str  # of the whole content, even when `data` is cut
+    media: MediaType = "json"
+    truncated: bool = False
+
+
+class Fact(Struct, frozen=True):
+    name: str
+    source: str  # a URL's template or a function's name
+    value: object
+
+
+class Outcome(Struct, frozen=True):
+    """One attempt's ending. `failed` is a promise that there was no effect."""
+
+    status: Literal["executed", "failed", "unknown"]
+    detail: str  # goes into the record, so it quotes no parameter, result or exception text
+    result: Content | None = None
+    reference: str | None = None
+    retryable: bool = True  # whether sending an idempotent action again could end differently

@@ -1,0 +1,1 @@
+"""Connects to Temporal and runs the workflows and activities."""

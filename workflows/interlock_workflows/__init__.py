@@ -1,0 +1,1 @@
+"""Deterministic orchestration. Workflows see ids only, and do no I/O."""
