@@ -1,1 +1,6 @@
 """Interlock: a policy-enforcing gateway for the risky things that AI agents do."""
+
+# Workflows and the SDK import this package, so it imports nothing beyond the standard library.
+from interlock.decorator import NoEffect, action, action_id
+
+__all__ = ["NoEffect", "action", "action_id"]

@@ -1,0 +1,1 @@
+"""Everything that touches the outside world for an action. `registry` is the way in."""

@@ -1,0 +1,73 @@
+"""Performs an action by calling a function marked `@interlock.action`."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from interlock.clock import format_duration
+from interlock.config.actions import ActionConfig
+from interlock.decorator import MARK, NoEffect
+from interlock.errors import InvalidInput
+from interlock.models.outcome import Outcome
+from interlock_activities.executors import calls, results
+from interlock_activities.executors.redaction import Secrets
+from interlock_activities.executors.signature import Signature
+
+log = logging.getLogger(__name__)
+
+
+class PythonExecutor:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signature: Signature,
+        action: ActionConfig,
+        secrets: Secrets,
+    ) -> None:
+        self._function, self._signature = function, signature
+        self._action, self._secrets = action, secrets
+        options = getattr(function, MARK)
+        self._shared_loop = options.get("shared_loop", calls.needs_shared_loop(function))
+
+    def prepare(self, params: dict[str, Any]) -> dict[str, Any]:
+        return self._signature.settle(params)
+
+    async def perform(self, action_id: str, params: dict[str, Any]) -> Outcome:
+        try:
+            positional, named = self._signature.bind(params)
+            value, error = await calls.call(
+                lambda: self._function(*positional, **named),
+                self._action.timeout,
+                self._shared_loop,
+                action_id,
+            )
+        except InvalidInput as refusal:
+            return Outcome("failed", f"the function was not called: {refusal}", retryable=False)
+        except calls.NotStarted:
+            return Outcome("failed", "the function was not called: no thread could be started")
+        except TimeoutError:
+            waited = format_duration(self._action.timeout)
+            return Outcome("unknown", f"the function did not return within {waited}")
+        if isinstance(error, NoEffect):
+            result, _ = self._answer({"error": str(error)})
+            return Outcome("failed", "the function reported no effect", result, retryable=False)
+        if error is not None:
+            log.warning("%s: the function raised %s", action_id, calls.whereabouts(error))
+            return Outcome("unknown", f"the function raised {type(error).__name__}")
+        try:
+            return Outcome("executed", "the function returned", *self._answer(value))
+        except Exception:
+            return Outcome("executed", "the function returned a value that has no JSON form")
+
+    def _answer(self, value: Any) -> results.Answer:
+        if value is None:
+            return None, None
+        if isinstance(value, bytes):
+            return results.of_body(value, self._action.reference, self._secrets)
+        # An unknown object's repr may show the credentials that it holds.
+        plain = to_jsonable_python(
+            value, bytes_mode="base64", fallback=lambda unknown: f"<{type(unknown).__name__}>"
+        )
+        return results.of_value(plain, self._action.reference, self._secrets)

@@ -1,0 +1,224 @@
+"""Builds an HTTP request from templates, so that a parameter is only ever data."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, urlencode
+
+from yarl import URL
+
+from interlock import endpoints, secrets, templates
+from interlock.config.actions import HttpTarget
+from interlock.errors import InvalidInput, SetupError
+from interlock.jsonio import canonical
+from interlock.schemas import parameter
+from interlock.templates import MissingField, as_text, value_at
+from interlock_activities.executors.redaction import Secrets
+
+_PLACE = re.compile(f"{secrets.REFERENCE.pattern}|{templates.FIELD.pattern}")
+_BEFORE_PATH = re.compile(r"(?i)https?://[^/?@]*")
+_DOTS = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
+_LONGEST_IN_URL = 8000  # servers commonly refuse a longer line
+_CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
+
+Values = Mapping[str, Any]
+Escape = Callable[[str, Any], str]
+
+
+class Request(NamedTuple):
+    method: str
+    url: URL
+    headers: dict[str, str]
+    body: bytes | None
+
+
+class _Text:
+    """A template, split once. Values fill it in one pass, so none is read as a template."""
+
+    def __init__(self, template: str, vault: Secrets, is_url: bool = False) -> None:
+        self._vault = vault
+        self._parts: list[tuple[str, str]] = []  # ("text" | "file" | "field", its content)
+        literal, position = "", 0
+        for place in _PLACE.finditer(template):
+            literal += template[position : place.start()]
+            position = place.end()
+            reference, field = place.groups()
+            if reference:
+                is_host = is_url and _BEFORE_PATH.fullmatch(literal) and "@" not in template
+                value = vault.resolve(reference, secret=not is_host)
+                if not reference.startswith("file:"):
+                    literal += value
+                    continue
+            self._parts += [("text", literal), ("field", field) if field else ("file", reference)]
+            literal = ""
+        self._parts.append(("text", literal + template[position:]))
+
+    def fill(self, values: Values, escape: Escape, text: Callable[[str], str] = str) -> str:
+        filled = ""
+        for kind, content in self._parts:
+            if kind == "field":
+                filled += escape(content, value_at(values, content))
+            else:
+                filled += text(content if kind == "text" else self._vault.resolve(content))
+        return filled
+
+
+class RequestTemplate:
+    def __init__(self, http: HttpTarget, vault: Secrets, sends_params: bool = True) -> None:
+        vault.remember_written(http.url, http.headers)
+        self._method, self._encoding = http.method, http.encoding
+        self._url = _Text(http.url, vault, is_url=True)
+        self._used = {"$id", *templates.fields(http.url)}
+        self._body = None if http.body is None else _compile(http.body, vault)
+        self._sends_params = sends_params
+
+        headers = dict(http.headers)
+        defaults = {"Idempotency-Key": "{$id}"} if sends_params else {}
+        if http.method != "GET":
+            defaults["Content-Type"] = _CONTENT_TYPES[http.encoding]
+        configured = {name.lower() for name in headers}
+        headers |= {name: text for name, text in defaults.items() if name.lower() not in configured}
+        self._headers = {name: _Text(text, vault) for name, text in headers.items()}
+        self._check_secrets()
+
+    def _check_secrets(self) -> None:
+        """Finds at start-up a `${reference}` whose value would break every request."""
+        anything: Any = _Anything()
+        self._address(self._url.fill(anything, lambda *_: "x", _url_text))
+        for text in self._headers.values():
+            text.fill(anything, lambda *_: "x", _header_text)
+
+    def check(self, params: Values) -> None:
+        """Raises InvalidInput unless these parameters make a request."""
+        # A secret's file that is missing now may be back by the time of dispatch.
+        with suppress(SetupError):
+            self.build("id", params)
+
+    def build(self, action_id: str, params: Values) -> Request:
+        """InvalidInput blames a parameter, and SetupError a secret."""
+        values = {**params, "$id": action_id}
+        url = self._url.fill(values, _in_url, _url_text)
+        headers = {
+            name: text.fill(values, _in_header, _header_text)
+            for name, text in self._headers.items()
+        }
+        payload: Any = {}
+        if self._body:
+            payload = self._body(values)
+        elif self._sends_params:
+            payload = {name: value for name, value in params.items() if name not in self._used}
+
+        body = None
+        if self._method == "GET":
+            url = _with_query(url, payload)
+        elif payload or self._method != "DELETE":
+            is_json = self._encoding == "json"
+            body = canonical(payload) if is_json else urlencode(list(_flat(payload))).encode()
+        if len(url) > _LONGEST_IN_URL:
+            raise InvalidInput(f"the parameters make a URL of over {_LONGEST_IN_URL} characters")
+        return Request(self._method, self._address(url), headers, body)
+
+    @staticmethod
+    def _address(text: str) -> URL:
+        try:
+            url = URL(text, encoded=True)
+            if url.scheme in ("http", "https") and url.raw_host and url.port:
+                return url
+        except ValueError:
+            pass
+        raise SetupError("with its ${references} filled in, the URL is not a valid http(s) URL")
+
+
+class _Anything(dict[str, Any]):
+    def __contains__(self, key: object) -> bool:
+        return True
+
+    def __missing__(self, key: str) -> "_Anything":
+        return self
+
+
+@lru_cache(maxsize=1024)
+def _url_text(text: str) -> str:
+    return quote(text, safe="%/:?&=@[]!$'()*+,;")
+
+
+def _header_text(text: str) -> str:
+    if endpoints.CONTROL.search(text):
+        raise SetupError("a secret in a header holds a line break or another control character")
+    return text
+
+
+def _scalar(field: str, value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        raise InvalidInput(f"parameter '{field}' must be a string, a number or a boolean")
+    return as_text(value)
+
+
+def _in_url(field: str, value: Any) -> str:
+    text = _scalar(field, value)
+    # Some servers decode %2F before they resolve dots, so escaping alone is not enough.
+    if not text or _DOTS.search(text):
+        raise InvalidInput(f"parameter '{field}' goes in a URL, so it cannot be empty, . or ..")
+    return quote(text, safe="")
+
+
+def _in_header(field: str, value: Any) -> str:
+    text = _scalar(field, value)
+    if endpoints.CONTROL.search(text) or text != text.strip() or len(text) > _LONGEST_IN_URL:
+        raise InvalidInput(f"parameter '{field}' goes in a header, so it must be one trimmed line")
+    return text
+
+
+def _compile(template: Any, vault: Secrets) -> Callable[[Values], Any]:
+    if isinstance(template, dict | list):
+        keys = template if isinstance(template, dict) else range(len(template))
+        members = [(key, _compile(template[key], vault), _is_field(template[key])) for key in keys]
+
+        def fill(values: Values) -> Any:
+            filled = {}
+            for key, member, optional in members:
+                try:
+                    filled[key] = member(values)
+                except MissingField:
+                    if not optional:
+                        raise
+            return filled if isinstance(template, dict) else list(filled.values())
+
+        return fill
+    if _is_field(template):
+        return lambda values: value_at(values, template[1:-1])
+    if isinstance(template, str):
+        text = _Text(template, vault)
+        return lambda values: text.fill(values, lambda _, value: as_text(value))
+    return lambda _: template
+
+
+def _is_field(template: Any) -> bool:
+    """A lone `{field}` keeps its value's type, and is left out if the parameter is."""
+    return isinstance(template, str) and bool(templates.FIELD.fullmatch(template))
+
+
+def _flat(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Nested form fields, as Stripe, Rails and PHP read them: `metadata[order]`, `items[0]`."""
+    if isinstance(value, dict):
+        for key, member in value.items():
+            if not key or "[" in key or "]" in key:
+                raise InvalidInput(f"{parameter([*path, key])} has a name that a form cannot carry")
+            yield from _flat(member, (*path, key))
+    elif isinstance(value, list):
+        for index, member in enumerate(value):
+            yield from _flat(member, (*path, str(index)))
+    elif value is not None:
+        yield path[0] + "".join(f"[{step}]" for step in path[1:]), as_text(value)
+
+
+def _with_query(url: str, payload: Values) -> str:
+    if not payload:
+        return url
+    _, has_query, fixed = url.partition("?")
+    for name, _ in parse_qsl(fixed, keep_blank_values=True):
+        if name in payload:
+            raise InvalidInput(f"{parameter([name])} is already set by the action's URL")
+    return url + ("&" if has_query else "?") + urlencode(list(_flat(payload)), quote_via=quote)

@@ -1,0 +1,87 @@
+"""Turns what a target answered into an original. No answer is refused: the effect has happened."""
+
+import codecs
+import hashlib
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from interlock import jsonio
+from interlock.errors import InvalidInput
+from interlock.models.action import MAX_NAME
+from interlock.models.outcome import MAX_RESULT, Content, MediaType
+from interlock.templates import MissingField, value_at
+from interlock.text import one_line
+from interlock_activities.executors.redaction import Secrets
+
+Answer = tuple[Content | None, str | None]
+"""The result, and the target's reference."""
+
+
+def of_value(value: Any, reference: str | None, secrets: Secrets) -> Answer:
+    """`value` holds only JSON's types."""
+    if isinstance(value, str):
+        return _of_bytes(secrets.redact(value.encode(errors="replace"))), None
+    media: MediaType = "json"
+    try:
+        jsonio.check_limits(value)
+        data = jsonio.canonical(value)
+        if secrets.appear_in(data):
+            data = jsonio.canonical(secrets.redact_value(value))
+    except InvalidInput:
+        # Text loses no digit of a 64-bit id, and has one fingerprint.
+        data, media = secrets.redact(json.dumps(value).encode()), "text"
+    return _of_bytes(data, media), _reference(value, reference, secrets)
+
+
+def of_body(body: bytes, reference: str | None, secrets: Secrets) -> Answer:
+    if not body:
+        return None, None
+    try:
+        value = jsonio.parse(body.removeprefix(codecs.BOM_UTF8))
+    except InvalidInput:
+        return _of_bytes(secrets.redact(body)), None
+    return of_value(value, reference, secrets)
+
+
+async def of_stream(start: bytes, rest: AsyncIterator[bytes], secrets: Secrets) -> Content:
+    """Hashes a long answer whole, and keeps only its beginning."""
+    kept, tail = secrets.redact_start(start)
+    digest = hashlib.sha256(kept)
+    async for chunk in rest:
+        clean, tail = secrets.redact_start(tail + chunk)
+        digest.update(clean)
+        if len(kept) <= MAX_RESULT:
+            kept += clean
+    tail = secrets.redact(tail)
+    digest.update(tail)
+    return _cut(kept + tail, f"sha256:{digest.hexdigest()}")
+
+
+def _of_bytes(data: bytes, media: MediaType = "text") -> Content:
+    if media == "json" and len(data) <= MAX_RESULT:
+        return Content(data, jsonio.fingerprint(data))
+    return _cut(data, jsonio.fingerprint(data))
+
+
+def _cut(data: bytes, fingerprint: str) -> Content:
+    truncated = len(data) > MAX_RESULT
+    data = data[:MAX_RESULT]
+    try:
+        _, whole_characters = codecs.utf_8_decode(data, "strict", not truncated)
+    except UnicodeDecodeError:
+        return Content(data, fingerprint, "bytes", truncated)
+    return Content(data[:whole_characters], fingerprint, "text", truncated)
+
+
+def _reference(value: Any, path: str | None, secrets: Secrets) -> str | None:
+    if path is None:
+        return None
+    try:
+        found = value_at(value, path)
+    except MissingField:
+        return None
+    # Anything more than an id would put the result itself into the record.
+    if type(found) not in (str, int):
+        return None
+    return one_line(secrets.redact_text(str(found)), MAX_NAME)
