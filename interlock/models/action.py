@@ -1,8 +1,11 @@
 """One action's facts, as the store keeps them. Its parameters and result are kept apart."""
 
+import os
+import re
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from ulid import ULID
 
 from interlock.models.credential import Credential
 from interlock.models.outcome import MediaType
@@ -10,6 +13,7 @@ from interlock.models.verdict import Requirement, Verdict
 
 MAX_NAME = 256
 MAX_REASON = 2000
+ACTION_ID = re.compile(r"DEC-[0-9A-HJKMNP-TV-Z]{26}")
 
 FinalStatus = Literal["executed", "failed", "unknown", "denied", "rejected", "expired", "cancelled"]
 Status = Literal["running", "pending_approval"] | FinalStatus
@@ -60,6 +64,7 @@ class Vote(Struct, omit_defaults=True):
     voter: Credential
     decision: Literal["approve", "reject"]
     basis: str
+    after: int  # how many evaluations came before it
     reason: str | None = None
     role: str | None = None  # the role that it was cast under
     void: Literal["lapsed", "revoked"] | None = None
@@ -83,6 +88,8 @@ class Claim(Struct, omit_defaults=True):
     first_at: int
     at: int
     attempt: int
+    lease_until: int
+    definition: str
     target: str
     adverse: bool = False
     retry_until: int | None = None  # set if the action is idempotent
@@ -109,12 +116,14 @@ class FollowUp(Struct, omit_defaults=True):
     """Later word on an `unknown` action. It has a record of its own and edits nothing."""
 
     record_id: str
+    position: int
     at: int
     happened: bool
     reason: str
     by: Credential | None = None  # nobody, if the target's answer turned up late
     result: ResultRef | None = None
     reference: str | None = None
+    trace: TraceRef | None = None
 
 
 class Action(Struct, omit_defaults=True):
@@ -126,7 +135,7 @@ class Action(Struct, omit_defaults=True):
     created_at: int
     stage: Stage = "unjudged"
     version: int = 0  # rises with each change, for compare-and-set
-    due_at: int | None = None  # when the recovery sweep steps in; while claimed, the lease's end
+    size: int = 0  # of its parameters and context, in bytes
     provisional: bool = False  # a worker has yet to fill in its Python function's defaults
 
     # The agent's unverified word.
@@ -134,11 +143,14 @@ class Action(Struct, omit_defaults=True):
     model: str | None = None
     context_hash: str | None = None
     parent_id: str | None = None
+    parent_trace_id: str | None = None
     events: list[dict[str, Any]] = field(default_factory=list)
     traceparent: str | None = None
 
     evaluations: list[Evaluation] = field(default_factory=list)
     trace: TraceRef | None = None
+    trace_count: int = 0
+    accounts: list[str] = field(default_factory=list)  # the budgets that it is reserved against
     approval: Approval | None = None
     claim: Claim | None = None
     resume_at: int | None = None  # when a resting action is sent again
@@ -157,5 +169,23 @@ class Action(Struct, omit_defaults=True):
         return self.stage == "sealed"
 
     @property
+    def has_waited(self) -> bool:
+        """Whether it has, or has had, a workflow of its own."""
+        return self.approval is not None or self.resume_at is not None
+
+    @property
     def verdict(self) -> Verdict | None:
         return self.evaluations[-1].verdict if self.evaluations else None
+
+
+def new_id(now: int) -> str:
+    """An SRF `decision_id`. It sorts by `now`, which lets a search by time use the primary key."""
+    return f"DEC-{new_ulid(now)}"
+
+
+def new_ulid(now: int) -> str:
+    return str(ULID(now.to_bytes(6) + os.urandom(10)))
+
+
+def first_id_at(instant: int) -> str:
+    return f"DEC-{ULID(max(instant, 0).to_bytes(6) + bytes(10))}"

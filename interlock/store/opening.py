@@ -1,0 +1,78 @@
+"""Opens the store, making or migrating it first where needed."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from interlock.config import Config
+from interlock.errors import SetupError
+from interlock.secrets import expand
+from interlock.store import ledger, schema
+from interlock.store.database import Database
+from interlock.store.rows import encode
+from interlock.store.sqlite import Sqlite
+from interlock.store.state import State
+from interlock.store.store import Store
+from interlock.store.transaction import Transaction
+from interlock.store.vault import open_vault
+
+SQLITE_FILE = "interlock.db"
+
+
+def store_exists(config: Config) -> bool:
+    return bool(config.store.url) or (config.state_folder / SQLITE_FILE).exists()
+
+
+def new_ledger_name() -> str:
+    return f"interlock/{secrets.token_hex(8)}"
+
+
+def make_state_folder(config: Config) -> None:
+    try:
+        config.state_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        config.state_folder.chmod(0o700)
+    except OSError as error:
+        raise SetupError(f"cannot use {config.state_folder}: {error.strerror}") from None
+
+
+async def open_database(config: Config) -> Database:
+    if not (config.store.url and config.store.master_key):
+        make_state_folder(config)
+    if not config.store.url:
+        return Sqlite(config.state_folder / SQLITE_FILE)
+    from interlock.store.postgres import Postgres  # slow to import, and often not needed
+
+    return await Postgres.connect(expand(config.store.url, config.folder))
+
+
+@asynccontextmanager
+async def open_store(config: Config) -> AsyncIterator[Store]:
+    database = await open_database(config)
+    try:
+        version = await schema.version_of(database, database)
+        store = Store(config, database, open_vault(config, may_create=version == 0))
+        if version < schema.VERSION:
+            await _migrate(store)
+        await store.signer((await store.state()).key_id)  # a wrong master key shows now
+        listening = asyncio.create_task(store.news.run())
+        try:
+            yield store
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening])
+            await store.committer.finish()
+    finally:
+        await database.close()
+
+
+async def _migrate(store: Store) -> None:
+    database = store.database
+    await database.begin_migration()
+    if await schema.migrate(database) == 0:
+        state = encode(State(ledger=new_ledger_name()))
+        await database.writer.all("INSERT INTO state VALUES (?)", state)
+        tx = Transaction(store, state)
+        tx.state.key_id = (await ledger.add_signing_key(tx, 0)).key_id
+        await tx.flush()
+    await database.commit()
