@@ -1,0 +1,151 @@
+"""One revision of policy, loaded into an OPA of its own."""
+
+import asyncio
+import contextlib
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from interlock.children import Child
+from interlock.clock import SECOND, format_duration
+from interlock.config import Config
+from interlock.models.catalogue import Catalogue
+from interlock.models.verdict import Verdict
+from interlock.policy.answers import policy_error, verdict_of
+from interlock.policy.bundle import source_name
+from interlock.policy.check import Checked, check
+from interlock.policy.client import Reply, SocketClient
+from interlock.policy.opa import write_files
+from interlock.policy.source import PolicySource
+
+_LONGEST_SOCKET_FOLDER = 60  # a socket's whole path ends near 100 bytes
+
+
+class Engine:
+    """Its policy never changes. To reload, start another and close this one."""
+
+    def __init__(self, checked: Checked, timeout: int) -> None:
+        self.revision = checked.revision
+        self._checked = checked
+        self._timeout = timeout
+        self._resources = contextlib.AsyncExitStack()
+        self._in_flight = 0
+        self._idle = asyncio.Event()
+
+    @classmethod
+    async def start(cls, source: PolicySource, config: Config, catalogue: Catalogue) -> Self:
+        """Raises SetupError, naming file and line, if the policy fails its checks."""
+        checked = await asyncio.to_thread(check, source, config, catalogue)
+        return await cls.serve(checked, config.opa.timeout)
+
+    @classmethod
+    async def serve(cls, checked: Checked, timeout: int) -> Self:
+        engine = cls(checked, timeout)
+        async with contextlib.AsyncExitStack() as resources:
+            engine._folder = Path(resources.enter_context(_private_folder()))
+            client = SocketClient(engine._folder / "socket")
+            engine._client = await resources.enter_async_context(client)
+            engine.child = await resources.enter_async_context(
+                Child("opa", engine._command, ready=engine.healthy, env=_environment())
+            )
+            engine._resources = resources.pop_all()
+        return engine
+
+    def _command(self) -> list[str | Path]:
+        # Written before each start, so that a restart loads this revision and nothing else.
+        write_files(self._folder / "bundle", self._checked.bundle)
+        return [
+            *(self._checked.opa, "run", "--server", "--skip-version-check"),
+            *("--addr", f"unix://{self._folder}/socket", "--unix-socket-perm", "600"),
+            *("--authorization", "basic", "--log-level", "error"),
+            *("--optimize-store-for-read-speed", "--shutdown-grace-period", "1"),
+            self._folder / "bundle",
+        ]
+
+    async def evaluate(self, inputs: list[dict[str, Any]]) -> list[Verdict]:
+        """One verdict for each input, in order. Any failure is a denial, never an exception."""
+        self._in_flight += 1
+        try:
+            return await self._evaluate(inputs) if inputs else []
+        finally:
+            self._in_flight -= 1
+            if not self._in_flight:
+                self._idle.set()
+
+    async def _evaluate(self, inputs: list[dict[str, Any]]) -> list[Verdict]:
+        try:
+            async with asyncio.timeout(self._timeout / SECOND):
+                reply = await self._client.ask(inputs)
+        except TimeoutError:
+            if len(inputs) > 1:
+                return await self._apart([[lone] for lone in inputs])
+            return self._deny(inputs, f"OPA gave no answer in {format_duration(self._timeout)}")
+        except msgspec.DecodeError:
+            return self._deny(inputs, "OPA's answer is malformed")
+        except (TypeError, ValueError, RecursionError):
+            reply = Reply(code="input_not_json")
+        except Exception:
+            return self._deny(inputs, "OPA cannot be reached")
+        if reply.result is None and len(inputs) > 1:
+            # An error ends the whole query, so halve the batch until it stands alone.
+            middle = len(inputs) // 2
+            return await self._apart([inputs[:middle], inputs[middle:]])
+        return verdicts_in(reply, len(inputs), self.revision)
+
+    async def _apart(self, batches: list[list[dict[str, Any]]]) -> list[Verdict]:
+        parts = await asyncio.gather(*map(self._evaluate, batches))
+        return [verdict for part in parts for verdict in part]
+
+    def _deny(self, inputs: list[dict[str, Any]], reason: str) -> list[Verdict]:
+        return [policy_error(reason, self.revision)] * len(inputs)
+
+    async def healthy(self) -> bool:
+        try:
+            async with asyncio.timeout(self._timeout / SECOND):
+                result = (await self._client.ask([])).result
+        except Exception:
+            return False
+        return result is not None and result.revision == self.revision
+
+    async def close(self) -> None:
+        """Evaluations in flight finish first."""
+        while self._in_flight:
+            self._idle.clear()
+            await self._idle.wait()
+        await self._resources.aclose()
+
+
+def verdicts_in(reply: Reply, expected: int, revision: str) -> list[Verdict]:
+    if reply.result is None:
+        problem = _code_and_place(reply)
+    elif reply.result.revision != revision:
+        problem = "OPA answered for another revision"
+    elif len(reply.result.verdicts) != expected:
+        problem = "OPA's answer is malformed"
+    else:
+        return [verdict_of(answer, revision) for answer in reply.result.verdicts]
+    return [policy_error(problem, revision)] * expected
+
+
+def _code_and_place(reply: Reply) -> str:
+    """OPA's message is left out, because it quotes the input."""
+    error = reply.errors[0] if reply.errors else {}
+    code = re.sub(r"\W", "", str(error.get("code", reply.code)))[:64]
+    place = error.get("location") or {}
+    name = source_name(str(place.get("file")))
+    return f"OPA reported {code}" + (f" at {name}:{place.get('row')}" if name else "")
+
+
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
+    usual = tempfile.gettempdir()
+    parent = usual if len(os.fsencode(usual)) <= _LONGEST_SOCKET_FOLDER else "/tmp"
+    return tempfile.TemporaryDirectory(prefix="interlock-", dir=parent, ignore_cleanup_errors=True)
+
+
+def _environment() -> dict[str, str]:
+    """OPA gets none of the worker's secrets, and no OPA_* variable can change its flags."""
+    return {"PATH": os.environ.get("PATH", os.defpath), "TZ": "UTC", "GOGC": "400"}
