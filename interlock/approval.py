@@ -69,7 +69,9 @@ def objection(person: Credential, action: Action, approval: Approval, now: int) 
     if any(role_of(person, approval, needed, now) for needed in approval.requirements):
         return None
     if any(needed.oidc and needed.role in person.roles for needed in approval.requirements):
-        return "this action's rule demands single sign-on (OIDC), so a personal key cannot decide it"
+        return (
+            "this action's rule demands single sign-on (OIDC), so a personal key cannot decide it"
+        )
     roles = " or ".join(needed.role for needed in approval.requirements)
     return f"deciding this action takes the role {roles}"
 

@@ -27,6 +27,7 @@ class Attempt(NamedTuple):
     name: str
     number: int
     params_hash: str
+    lease_until: int  # as first granted
 
 
 async def claim(tx: Transaction, bids: list[Bid]) -> list[list[Attempt]]:
@@ -100,7 +101,7 @@ async def _grant(tx: Transaction, action: Action, definition: Definition) -> Att
     held.lease_until = tx.now + tx.config.worker.lease
     action.stage = "claimed"
     tx.save(action)
-    return Attempt(action.id, action.name, held.attempt, action.params_hash)
+    return Attempt(action.id, action.name, held.attempt, action.params_hash, held.lease_until)
 
 
 async def renew(tx: Transaction, attempts: list[Attempt]) -> None:

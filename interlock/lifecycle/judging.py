@@ -54,7 +54,9 @@ async def _record(
         return "old catalogue"
     if sitting.policy != tx.state.policy:
         return "old policy"
-    fresh = [each for each in sitting.judgements if actions[each.seen.id].version == each.seen.version]
+    fresh = [
+        each for each in sitting.judgements if actions[each.seen.id].version == each.seen.version
+    ]
     if sitting.balances and not await _reserve(tx, sitting, fresh, actions):
         return "budget moved"
     for judgement in fresh:
@@ -130,7 +132,9 @@ def _ask_people(tx: Transaction, action: Action, judgement: Judgement) -> None:
     asked = evaluation.verdict.requirements
     if not asked and not action.approval:
         return
-    basis = fingerprint([evaluation.definition, [[f.name, f.fingerprint] for f in evaluation.facts]])
+    basis = fingerprint(
+        [evaluation.definition, [[f.name, f.fingerprint] for f in evaluation.facts]]
+    )
     approval = action.approval = action.approval or Approval(tx.now, (), basis)
     approval.requirements = tightened((*approval.requirements, *asked))
     approval.basis, approval.summary = basis, judgement.summary

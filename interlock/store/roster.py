@@ -47,7 +47,11 @@ class Roster:
 async def report_in(tx: Transaction, worker: Worker) -> None:
     await tx.sql.all("DELETE FROM workers WHERE id = ? OR seen_at < ?", worker.id, tx.now - HOUR)
     await tx.sql.all(
-        "INSERT INTO workers VALUES (?, ?, ?, ?)", worker.id, tx.now, worker.catalogue, worker.problem
+        "INSERT INTO workers VALUES (?, ?, ?, ?)",
+        worker.id,
+        tx.now,
+        worker.catalogue,
+        worker.problem,
     )
 
 

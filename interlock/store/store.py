@@ -92,7 +92,9 @@ class Store:
         """The live one: empty until a worker has run."""
         revision = (await self.state()).catalogue
         if revision != self._catalogue.revision:
-            rows = await self.database.all("SELECT doc FROM catalogues WHERE revision = ?", revision)
+            rows = await self.database.all(
+                "SELECT doc FROM catalogues WHERE revision = ?", revision
+            )
             self._catalogue = json.decode(rows[0][0], type=Catalogue)
         return self._catalogue
 

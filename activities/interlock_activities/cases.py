@@ -1,0 +1,103 @@
+"""Gathers what policy must see of an action: its one parameter value, facts and charges."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import orjson
+from interlock.policy.inputs import policy_input
+from msgspec.json import Encoder
+
+from interlock.config import Config
+from interlock.errors import InvalidInput, Unavailable
+from interlock.jsonio import canonical, fingerprint
+from interlock.lifecycle.judging import Judgement
+from interlock.models.action import Action, Evaluation, FactRef
+from interlock.models.catalogue import Definition
+from interlock.models.outcome import Content
+from interlock.models.verdict import Verdict, gateway_denial
+from interlock.store import budgets
+from interlock.store.budgets import Charge
+from interlock_activities.executors.registry import Registry
+
+_encode_exactly = Encoder(decimal_format="number", order="sorted").encode
+
+
+@dataclass
+class Case:
+    action: Action
+    definition: Definition | None
+    params: Any = None
+    context: Any = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    fact_refs: list[FactRef] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list)
+    originals: list[Content] = field(default_factory=list)
+    refusal: tuple[str, str] | None = None  # a rule and a reason, if policy need not be asked
+
+    def input(self, usage: dict[str, Decimal], now: int) -> dict[str, Any]:
+        return policy_input(self.action, self.params, self.context, self.facts, usage, now)
+
+    def judged(self, verdict: Verdict, usage: dict[str, Decimal], now: int) -> Judgement:
+        originals = [*self.originals, _content(_encode_exactly(usage))] if usage else self.originals
+        evaluation = Evaluation(
+            at=now,
+            verdict=verdict,
+            definition=self.definition.digest if self.definition else "",
+            facts=tuple(self.fact_refs),
+            usage=originals[-1].fingerprint if usage else None,
+            asked_policy=self.refusal is None,
+        )
+        summary = self.definition.summary if self.definition else None
+        return Judgement(self.action, evaluation, self.params, originals, summary, self.charges)
+
+    def refused(self, revision: str, now: int) -> Judgement | None:
+        return self.refusal and self.judged(gateway_denial(*self.refusal, revision), {}, now)
+
+
+async def prepare(
+    action: Action, originals: dict[tuple[str, str], bytes], registry: Registry, config: Config
+) -> Case:
+    case = Case(action, definition := registry.catalogue.actions.get(action.name))
+    try:
+        case.params = orjson.loads(originals[action.id, action.params_hash])
+        if action.context_hash:
+            case.context = orjson.loads(originals[action.id, action.context_hash])
+    except KeyError:
+        case.refusal = ("invalid_params", "its parameters were erased")
+        return case
+    if definition is None or definition.held:
+        held = definition and definition.held
+        case.refusal = ("unknown_action", held or "no action has this name")
+        return case
+    try:
+        _adopt(case, definition, await registry.prepare(action.name, case.params))
+        charges = budgets.charges(action, case.params, config.budgets)
+        for fact in await registry.look_up(action.name, case.params) if definition.facts else ():
+            case.originals.append(content := _content(canonical(fact.value)))
+            case.facts[fact.name] = orjson.loads(content.data)
+            case.fact_refs.append(FactRef(fact.name, fact.source, content.fingerprint))
+        case.charges = charges
+    except InvalidInput as error:
+        case.refusal = ("invalid_params", str(error))
+    except Unavailable as error:
+        case.refusal = ("policy_error", str(error))
+    return case
+
+
+def _adopt(case: Case, definition: Definition, prepared: dict[str, Any]) -> None:
+    """A Python function's defaults become part of the parameters, but only before any verdict."""
+    action = case.action
+    if prepared is not case.params:
+        content = _content(canonical(prepared))
+        if content.fingerprint != action.params_hash:
+            if action.evaluations:
+                raise InvalidInput("the action's function now reads these parameters differently")
+            case.originals.append(content)
+            case.params, action.params_hash = orjson.loads(content.data), content.fingerprint
+    if not action.evaluations:
+        action.subject = definition.subject_for(case.params) or action.subject
+
+
+def _content(data: bytes) -> Content:
+    return Content(data, fingerprint(data))

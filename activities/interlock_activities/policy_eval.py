@@ -1,0 +1,101 @@
+"""The `policy_eval` activity: validate, look up facts, ask OPA, record the verdict."""
+
+import asyncio
+
+from interlock.lifecycle.judging import Recorded, Sitting, needs_verdict, record_verdicts
+from interlock.models.action import Action
+from interlock.steps import Plan
+from interlock.store import Store
+from interlock_activities.cases import Case, prepare
+from interlock_activities.executors.registry import Registry
+from interlock_activities.live_policy import LivePolicy
+from interlock_activities.planning import plan_for
+from interlock_activities.spending import Spending
+
+_LARGE = 32 * 1024
+_STRAGGLER_SECONDS = 0.05
+
+
+class PolicyEval:
+    def __init__(self, store: Store, registry: Registry, policy: LivePolicy) -> None:
+        self._store, self._registry, self._policy = store, registry, policy
+        self._spending = Spending(store, policy)
+        self._budgeted = {name for each in store.config.budgets.values() for name in each.actions}
+        self._stragglers: dict[tuple[str, int], asyncio.Task[Case]] = {}
+
+    async def policy_eval(self, ids: list[str]) -> Plan:
+        actions, now = await self._store.actions(ids), self._store.now()
+        due = [action for action in actions if needs_verdict(action, now)]
+        groups = self._groups(due)
+        if len(groups) == 1 and len(due) == len(actions):
+            return await self._judge(due)
+        plan = plan_for((a for a in actions if a.stage != "waiting"), now)
+        if groups:
+            plan["judge"] = groups
+        if waiting := [action.id for action in actions if action.stage == "waiting"]:
+            plan["review"] = waiting
+        return plan
+
+    def _groups(self, actions: list[Action]) -> list[list[str]]:
+        """Sets apart the actions that could slow the others down."""
+        groups: dict[object, list[str]] = {}
+        for action in actions:
+            kind = (action.name in self._budgeted, self._may_be_slow(action))
+            groups.setdefault(action.id if action.size > _LARGE else kind, []).append(action.id)
+        return list(groups.values())
+
+    def _may_be_slow(self, action: Action) -> bool:
+        definition = self._registry.catalogue.actions.get(action.name)
+        return definition is not None and (bool(definition.facts) or definition.kind == "python")
+
+    async def _judge(self, actions: list[Action]) -> Plan:
+        catalogue = self._registry.catalogue.revision
+        cases, stragglers = await self._prepare(actions)
+        charged = [case for case in cases if case.charges]
+        free = [case for case in cases if not case.charges]
+        judged: list[Action] = []
+        for some, judge in ((free, self._sit), (charged, self._spending.judge)):
+            recorded = await judge(some, catalogue) if some else []
+            if recorded == "old policy":
+                await self._policy.catch_up()
+            if not isinstance(recorded, str):
+                judged += recorded
+            elif recorded != "old catalogue":  # the sweep takes those to an up-to-date worker
+                stragglers.append([case.action.id for case in some])
+        plan = plan_for(judged, self._store.now())
+        if stragglers:
+            plan.setdefault("judge", []).extend(stragglers)
+        return plan
+
+    async def _sit(self, cases: list[Case], catalogue: str) -> Recorded:
+        revision, now = self._policy.revision, self._store.now()
+        asked = [case for case in cases if not case.refusal]
+        verdicts = await self._policy.evaluate([case.input({}, now) for case in asked])
+        judgements = [
+            *(case.judged(verdict, {}, now) for case, verdict in zip(asked, verdicts, strict=True)),
+            *filter(None, (case.refused(revision, now) for case in cases)),
+        ]
+        return await self._store.write(
+            record_verdicts, Sitting(judgements, catalogue, revision, {})
+        )
+
+    async def _prepare(self, actions: list[Action]) -> tuple[list[Case], list[list[str]]]:
+        """Returns the cases that are ready, and the actions that are still being looked up."""
+        wanted = [each for a in actions for each in (a.params_hash, a.context_hash) if each]
+        originals = await self._store.originals([action.id for action in actions], wanted)
+        given = (originals, self._registry, self._store.config)
+        if not self._may_be_slow(actions[0]):
+            return [await prepare(action, *given) for action in actions], []
+        tasks = {
+            (action.id, action.version): self._stragglers.pop((action.id, action.version), None)
+            or asyncio.create_task(prepare(action, *given))
+            for action in actions
+        }
+        await asyncio.wait(tasks.values(), timeout=_STRAGGLER_SECONDS if len(tasks) > 1 else None)
+        late = {key: task for key, task in tasks.items() if not task.done()}
+        for key in late:
+            # If its own step does not come for it promptly, its facts would be stale.
+            asyncio.get_running_loop().call_later(1, self._stragglers.pop, key, None)
+        self._stragglers.update(late)
+        ready = [task.result() for task in tasks.values() if task.done()]
+        return ready, [[action_id] for action_id, _ in late]

@@ -1,0 +1,30 @@
+"""Puts the gateway's routes together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from interlock.config import Config
+from interlock.store import Store
+from interlock_gateway.api import actions, approvals, health
+from interlock_gateway.api.calls import BODY_SCHEMAS
+from interlock_gateway.api.problems import PROBLEM_RESPONSES, handle_problems
+from interlock_gateway.service import Gateway
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"].update(BODY_SCHEMAS)
+        return document
+
+
+def create_app(config: Config, store: Store) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from a CDN, so only the document is served.
+    app = _App(title="Interlock", version=version("interlock"), docs_url=None, redoc_url=None)
+    app.state.gateway = Gateway(store)
+    handle_problems(app)
+    for routes in (actions, approvals, health):
+        app.include_router(routes.router, responses=PROBLEM_RESPONSES)
+    return app

@@ -1,0 +1,73 @@
+"""What every route does with a call: who is calling, what they sent, and how to answer."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Request, Response
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+
+from interlock.errors import TooLarge, Unauthenticated
+from interlock.models.credential import Credential
+from interlock_gateway.service import Gateway
+from interlock_gateway.submission import MAX_BODY
+from interlock_gateway.views import ActionView
+
+_DEFINITIONS = "#/components/schemas/{model}"
+BODY_SCHEMAS: dict[str, Any] = {}
+"""The models of request bodies, for the OpenAPI document."""
+
+
+def gateway_of(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.gateway
+    return gateway
+
+
+async def caller_of(request: Request) -> Credential:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("send a key as `Authorization: Bearer ...`")
+    return await gateway_of(request).authenticate(token.strip())
+
+
+class _Bearer(HTTPBearer):
+    async def __call__(self, request: Request) -> Any:
+        return await caller_of(request)
+
+
+Caller = Annotated[Credential, Depends(_Bearer(scheme_name="key"))]
+
+
+async def body_of(request: Request, limit: int = MAX_BODY) -> bytes:
+    declared = request.headers.get("content-length", "0")
+    body = bytearray()
+    if len(declared) < 12 and int(declared) <= limit:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                break
+        else:
+            return bytes(body)
+    raise TooLarge(f"the body is over {limit // 1024 // 1024} MiB")
+
+
+def documented_body(model: type[BaseModel]) -> dict[str, Any]:
+    """Bodies are parsed strictly by hand, so FastAPI has to be told about them."""
+    schema = model.model_json_schema(ref_template=_DEFINITIONS)
+    BODY_SCHEMAS.update(schema.pop("$defs", {}))
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    content = value if isinstance(value, bytes) else orjson.dumps(value)
+    return Response(content, status, {"cache-control": "no-store"}, "application/json")
+
+
+def action_response(shown: ActionView) -> Response:
+    return json_response(shown, 200 if shown["ended_at"] else 202)
+
+
+ACTION_RESPONSES: dict[int | str, dict[str, Any]] = {
+    200: {"model": ActionView, "description": "The action is final."},
+    202: {"model": ActionView, "description": "The action is running or waits for approval."},
+}

@@ -1,0 +1,67 @@
+"""Turns a submission into an action and its originals, ready to store."""
+
+from contextlib import suppress
+from typing import Any
+
+from interlock.clock import parse_instant
+from interlock.errors import InvalidInput
+from interlock.jsonio import canonical, fingerprint
+from interlock.models.action import Action, Subject, new_id
+from interlock.models.catalogue import Catalogue
+from interlock.models.credential import Credential
+from interlock.models.outcome import Content
+from interlock.store import Store
+from interlock_gateway import access
+from interlock_gateway.submission import Submission
+
+
+async def new_action(
+    store: Store, catalogue: Catalogue, caller: Credential, request: Submission
+) -> tuple[Action, list[Content]]:
+    now = store.now()
+    action_id = new_id(now)
+    given = [request.params] if request.context is None else [request.params, request.context]
+    originals = [Content(data, fingerprint(data)) for data in map(canonical, given)]
+    subject = Subject(request.subject.type, request.subject.id) if request.subject else None
+    if definition := catalogue.actions.get(request.action):
+        with suppress(InvalidInput):  # `policy_eval` records the denial
+            subject = definition.subject_for(request.params) or subject
+    action = Action(
+        id=action_id,
+        name=request.action,
+        agent=caller,
+        subject=subject or Subject("action", action_id),
+        params_hash=originals[0].fingerprint,
+        created_at=now,
+        size=sum(len(content.data) for content in originals),
+        provisional=definition is not None and definition.kind == "python",
+        on_behalf_of=request.on_behalf_of,
+        model=request.model,
+        context_hash=originals[1].fingerprint if len(originals) > 1 else None,
+        events=_reported_events(request, now),
+        parent_id=request.parent_id,
+    )
+    if request.parent_id:
+        parents = await store.actions([request.parent_id])
+        if not parents or not access.submitted(caller, parents[0]):
+            raise InvalidInput("parent_id: this agent has no such action")
+        action.parent_trace_id = parents[0].trace.id if parents[0].trace else None
+    return action, originals
+
+
+def hash_of_request(action: Action, request: Submission) -> str:
+    """Leaves out the reported events, which honest retries stamp with new times."""
+    subject = request.subject and [request.subject.type, request.subject.id]
+    claims = [action.on_behalf_of, action.model, action.context_hash, action.parent_id]
+    return fingerprint([action.name, action.params_hash, subject, *claims])
+
+
+def _reported_events(request: Submission, now: int) -> list[dict[str, Any]]:
+    events = [event.model_dump(exclude_none=True) for event in request.events or ()]
+    for index, event in enumerate(events):
+        try:
+            # An agent's clock cannot move the gateway's own events.
+            event["at"] = max(min(parse_instant(event["at"]) if "at" in event else now, now), 0)
+        except InvalidInput as error:
+            raise InvalidInput(f"events.{index}.at: {error}") from None
+    return sorted(events, key=lambda event: event["at"])

@@ -1,0 +1,79 @@
+"""Sheds load before anything is stored."""
+
+import asyncio
+import time
+from typing import Any
+
+from interlock.errors import InterlockError, Overloaded, Unavailable
+from interlock.models.credential import Credential, folded
+from interlock.store import Store
+
+_RUNNING = "SELECT count(*) FROM actions WHERE status = 'running'"
+_PENDING = "SELECT count(DISTINCT action_id) FROM seats WHERE agent = ?"
+
+
+class _Bucket:
+    """A token bucket that holds one second's worth."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._tokens, self._filled_at = float(rate), time.monotonic()
+
+    def take(self) -> bool:
+        now = time.monotonic()
+        self._tokens = min(self._rate, self._tokens + (now - self._filled_at) * self._rate)
+        self._filled_at = now
+        if self._tokens < 1:
+            return False
+        self._tokens -= 1
+        return True
+
+
+class _Gauge:
+    """A count in the store, which other processes change too, read only when it may matter."""
+
+    def __init__(self, store: Store, limit: int, sql: str, *values: Any) -> None:
+        self._store, self._limit, self._query = store, limit, (sql, *values)
+        self._estimate, self._counted_at = 0, float("-inf")
+        self._was_full = False
+        self._counting: asyncio.Task[None] | None = None
+
+    async def take(self) -> bool:
+        age = time.monotonic() - self._counted_at
+        may_be_full = self._estimate >= self._limit
+        if age > 1 or (may_be_full and (age > 0.05 or not self._was_full)):
+            self._counting = self._counting or asyncio.create_task(self._count())
+            await asyncio.shield(self._counting)
+        if self._estimate >= self._limit:
+            return False
+        self._estimate += 1
+        return True
+
+    async def _count(self) -> None:
+        try:
+            self._estimate = (await self._store.database.all(*self._query))[0][0]
+            self._counted_at, self._was_full = time.monotonic(), self._estimate >= self._limit
+        finally:
+            self._counting = None
+
+
+class Limits:
+    def __init__(self, store: Store) -> None:
+        self._store, self._limits = store, store.config.limits
+        self._running = _Gauge(store, self._limits.running, _RUNNING)
+        self._agents: dict[str, tuple[_Bucket, _Gauge]] = {}
+
+    async def check(self, agent: Credential) -> InterlockError | None:
+        """Raises under overload. Returns the refusal that a repeat of a request may get past."""
+        limits, name = self._limits, folded(agent.holder)
+        if name not in self._agents:
+            pending = _Gauge(self._store, limits.pending, _PENDING, name)
+            self._agents[name] = _Bucket(limits.rate), pending
+        rate, pending = self._agents[name]
+        if not rate.take():
+            raise Overloaded(f"this agent may ask for {limits.rate} actions a second")
+        if not await self._running.take():
+            raise Unavailable(f"the gateway is full: {limits.running} actions are running")
+        if not await pending.take():
+            return Overloaded(f"this agent has {limits.pending} actions waiting for approval")
+        return None

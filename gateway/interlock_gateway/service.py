@@ -1,0 +1,165 @@
+"""What callers can do, whether they come by the API, the inbox or MCP."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+
+from interlock.errors import Forbidden, InvalidInput, NotFound, Unauthenticated, Unavailable
+from interlock.lifecycle import admitting, sealing, voting
+from interlock.models.action import Action
+from interlock.models.catalogue import EMPTY_CATALOGUE, Catalogue
+from interlock.models.credential import ADMIN, Credential
+from interlock.store import Store, credentials
+from interlock.store.news import Sighting, Watch
+from interlock.store.rows import read_credentials
+from interlock_gateway import access
+from interlock_gateway.arrivals import hash_of_request, new_action
+from interlock_gateway.limits import Limits
+from interlock_gateway.submission import SettlementBody, Submission, VoteBody
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+_IDEMPOTENCY_KEY = re.compile(r"[^\x00-\x1f]{1,255}")
+
+
+class Gateway:
+    def __init__(self, store: Store) -> None:
+        self.store, self.config = store, store.config
+        self.draining = asyncio.Event()
+        self._limits = Limits(store)
+        self._known: dict[str, tuple[Credential, float]] = {}
+        self._catalogue: tuple[Catalogue, float] = (EMPTY_CATALOGUE, 0.0)
+
+    def drain(self) -> None:
+        """Long polls answer with what they have, after a moment for running actions to end."""
+        self.draining.set()
+        for watches in self.store.news.watches.values():
+            for watch in watches:
+                running = not watch.latest or watch.latest.action.status == "running"
+                asyncio.get_running_loop().call_later(5 if running else 0, watch.end)
+
+    async def authenticate(self, token: str) -> Credential:
+        return await self._standing(token, lambda: credentials.by_token(self.store.database, token))
+
+    async def credential(self, credential_id: str) -> Credential:
+        """For a session that has already proved who it is."""
+
+        async def look_up() -> Credential | None:
+            found = await read_credentials(self.store.database, [credential_id])
+            return found.get(credential_id)
+
+        # No header can hold a line break, so no token can be mistaken for this.
+        return await self._standing(f"\n{credential_id}", look_up)
+
+    async def _standing(
+        self, name: str, look_up: Callable[[], Awaitable[Credential | None]]
+    ) -> Credential:
+        now = time.monotonic()
+        if (known := self._known.get(name)) and now < known[1]:
+            return known[0]
+        found = await look_up()
+        if found is None or found.revoked_at:
+            self._known.pop(name, None)
+            raise Unauthenticated("this key was revoked" if found else "this key is not known")
+        self._known[name] = (found, now + credentials.REMEMBERED_SECONDS)
+        return found
+
+    async def catalogue(self) -> Catalogue:
+        catalogue, good_until = self._catalogue
+        if time.monotonic() > good_until or not catalogue.revision:
+            self._catalogue = (catalogue, time.monotonic() + 0.25)
+            catalogue = await self.store.catalogue()
+            self._catalogue = (catalogue, self._catalogue[1])
+        return catalogue
+
+    async def submit(
+        self,
+        caller: Credential,
+        request: Submission,
+        *,
+        wait: float,
+        idempotency_key: str | None = None,
+        key_lasts: int | None = None,
+        traceparent: str | None = None,
+    ) -> tuple[Sighting, bool]:
+        """Returns the action once it is final or pending, and whether this call created it."""
+        if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
+            raise InvalidInput("an Idempotency-Key has 1 to 255 printable characters")
+        if self.draining.is_set():
+            raise Unavailable("this gateway is shutting down")
+        refusal = await self._limits.check(caller)
+        if refusal and not idempotency_key:
+            raise refusal
+        action, originals = await new_action(self.store, await self.catalogue(), caller, request)
+        if traceparent and _TRACEPARENT.fullmatch(traceparent):
+            action.traceparent = traceparent
+        request_hash = hash_of_request(action, request) if idempotency_key else None
+        arrival = admitting.Arrival(
+            action, originals, idempotency_key, request_hash, key_lasts, refusal
+        )
+        with Watch(self.store.news, action.id, _has_answer) as watch:
+            stored = await self.store.write(admitting.admit, arrival)
+            if stored.id == action.id:
+                await watch.wait(wait)
+                return watch.latest or Sighting(action), True
+        return await self._follow(stored.id, wait, _has_answer), False
+
+    async def action(self, caller: Credential, action_id: str) -> Action:
+        action = await self.store.action(action_id)
+        if not access.may_see(caller, action):
+            raise NotFound("there is no such action")
+        return action
+
+    async def outcome(self, caller: Credential, action_id: str, wait: float = 0) -> Sighting:
+        """The action and its result, as soon as it is final or after `wait` seconds."""
+        action = await self.action(caller, action_id)
+        if action.is_final or not wait:
+            return (await self.store.with_results([action]))[0]
+        return await self._follow(action_id, wait, lambda seen: seen.is_final)
+
+    async def _follow(
+        self, action_id: str, wait: float, until: Callable[[Action], bool]
+    ) -> Sighting:
+        with Watch(self.store.news, action_id, until) as watch:
+            watch.see(first := (await self.store.sightings([action_id]))[0])
+            await watch.wait(0 if self.draining.is_set() else wait)
+            return watch.latest or first
+
+    async def cancel(self, caller: Credential, action_id: str) -> Action:
+        action = await self.action(caller, action_id)
+        if not (
+            access.submitted(caller, action)
+            or access.requested(caller, action)
+            or access.has_role(caller, ADMIN)
+        ):
+            raise Forbidden("only its submitter, its requester or an admin may cancel an action")
+        return await self.store.transact(sealing.cancel, action_id, caller)
+
+    async def vote(self, caller: Credential, action_id: str, vote: VoteBody) -> Action:
+        if caller.kind != "human":
+            raise Forbidden("an agent's key never votes")
+        await self.store.action(action_id)
+        reason = (vote.reason or "").strip() or None
+        ballot = voting.Ballot(
+            action_id, caller, vote.decision, vote.params_hash, reason, vote.basis
+        )
+        return await self.store.write(voting.cast, ballot)
+
+    async def settle(self, caller: Credential, action_id: str, word: SettlementBody) -> Action:
+        access.require_role(caller, ADMIN)
+        await self.store.action(action_id)
+        return await self.store.transact(
+            sealing.settle, action_id, word.happened, word.reason, caller
+        )
+
+    async def problem(self) -> str | None:
+        """Why an action could not run now, if it could not."""
+        if self.draining.is_set():
+            return "this gateway is shutting down"
+        live = (await self.store.state()).catalogue
+        problems = [w.problem for w in await self.store.roster.alive() if w.catalogue == live]
+        return (problems[0] if all(problems) else None) if problems else "no worker is running"
+
+
+def _has_answer(action: Action) -> bool:
+    return action.status != "running"

@@ -1,0 +1,169 @@
+"""An action as callers see it."""
+
+import base64
+from typing import Any, NotRequired
+
+import orjson
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from interlock.approval import seats
+from interlock.clock import rfc3339
+from interlock.config import Config
+from interlock.models.action import Action, Approval, ResultRef, Status
+from interlock.models.credential import Credential
+from interlock.models.verdict import Result
+from interlock.store import Store
+from interlock.store.news import Sighting
+from interlock.templates import render
+from interlock_gateway import access
+
+
+class ActionView(TypedDict):
+    id: str
+    action: str
+    status: Status
+    params_hash: str | None  # null only until a worker has filled in a Python function's defaults
+    verdict: Result | None
+    rule: str | None
+    reason: str | None
+    result: Any
+    truncated: bool
+    reference: str | None
+    agent: str
+    subject: dict[str, str]
+    created_at: str
+    ended_at: str | None
+    result_encoding: NotRequired[str]
+    parent_id: NotRequired[str]
+    approval: NotRequired[dict[str, Any]]
+    inbox_url: NotRequired[str]
+    follow_ups: NotRequired[list[dict[str, Any]]]
+    # For people only:
+    summary: NotRequired[str]
+    params: NotRequired[dict[str, Any] | None]  # null once erased
+    claimed: NotRequired[dict[str, Any]]
+    facts: NotRequired[dict[str, Any]]
+
+
+class PageView(TypedDict):
+    items: list[ActionView]
+    next: str | None
+
+
+def inbox_url(config: Config, action_id: str) -> str:
+    return f"{config.gateway.url}/actions/{action_id}"
+
+
+def view(action: Action, result: bytes | None, config: Config) -> ActionView:
+    verdict = action.verdict
+    ending = action.ending if action.is_final else None  # nobody learns it before its record
+    rule, reason = (verdict.rule, verdict.reason) if verdict else (None, None)
+    shown: ActionView = {
+        "id": action.id,
+        "action": action.name,
+        "status": action.status,
+        "params_hash": None if action.provisional else action.params_hash,
+        "verdict": verdict.result if verdict else None,
+        "rule": (ending and ending.rule) or rule,
+        "reason": (ending and ending.reason) or reason,
+        "result": None,
+        "truncated": bool(ending and ending.result and ending.result.truncated),
+        "reference": ending.reference if ending else None,
+        "agent": action.agent.holder,
+        "subject": {"type": action.subject.type, "id": action.subject.id},
+        "created_at": rfc3339(action.created_at),
+        "ended_at": rfc3339(ending.at) if ending else None,
+    }
+    if ending and ending.result and result is not None:
+        shown["result"] = result_value(ending.result, result)
+        if ending.result.media == "bytes":
+            shown["result_encoding"] = "base64"
+    if action.parent_id:
+        shown["parent_id"] = action.parent_id
+    if action.approval:
+        shown["approval"] = _approval(action.approval)
+        shown["inbox_url"] = inbox_url(config, action.id)
+    if action.follow_ups:
+        shown["follow_ups"] = [
+            {
+                "record_id": word.record_id,
+                "at": rfc3339(word.at),
+                "happened": word.happened,
+                "reason": word.reason,
+                "by": word.by.holder if word.by else None,
+            }
+            for word in action.follow_ups
+        ]
+    return shown
+
+
+def result_value(kind: ResultRef, result: bytes) -> Any:
+    if kind.media == "bytes":
+        return base64.b64encode(result).decode()
+    if kind.media == "text" or kind.truncated:
+        return result.decode(errors="ignore")  # the cut may fall inside a character
+    return orjson.loads(result)
+
+
+def _approval(approval: Approval) -> dict[str, Any]:
+    requirements = [
+        {
+            "rule": needed.rule,
+            "reason": needed.reason,
+            "role": needed.role,
+            "quorum": needed.quorum,
+            "filled": filled,
+            "oidc": needed.oidc,
+            "escalates_to": needed.escalate and needed.escalate.role,
+            "escalates_at": needed.escalate
+            and rfc3339(approval.requested_at + needed.escalate.after),
+        }
+        for needed, filled, _ in seats(approval)
+    ]
+    votes = [
+        {
+            "by": vote.voter.holder,
+            "decision": vote.decision,
+            "role": vote.role,
+            "reason": vote.reason,
+            "at": rfc3339(vote.at),
+            "void": vote.void,
+        }
+        for vote in approval.votes
+    ]
+    return {
+        "requested_at": rfc3339(approval.requested_at),
+        "expires_at": rfc3339(approval.expires_at),
+        "basis": approval.basis,
+        "requirements": requirements,
+        "votes": votes,
+    }
+
+
+async def views_for(
+    caller: Credential, sightings: list[Sighting], store: Store
+) -> list[ActionView]:
+    """Adds, for a person, what they need in order to decide. The caller must be one who may see."""
+    shown = [view(action, result, store.config) for action, result in sightings]
+    if caller.kind != "human" or not sightings:
+        return shown
+    catalogue = await store.catalogue()
+    originals = await store.originals(action.id for action, _ in sightings)
+
+    def original(action: Action, fingerprint: str | None) -> Any:
+        return orjson.loads(originals.get((action.id, fingerprint or ""), b"null"))
+
+    for each, (action, _) in zip(shown, sightings, strict=True):
+        each["params"] = original(action, action.params_hash)
+        definition = catalogue.actions.get(action.name)
+        template = action.approval.summary if action.approval else definition and definition.summary
+        each["summary"] = render(template, each["params"] or {}, "?") if template else action.name
+        each["claimed"] = {
+            "on_behalf_of": action.on_behalf_of,
+            "model": action.model,
+            "context": original(action, action.context_hash),
+        }
+        if access.oversees(caller, action):
+            facts = next((e.facts for e in reversed(action.evaluations) if e.asked_policy), ())
+            each["facts"] = {fact.name: original(action, fact.fingerprint) for fact in facts}
+    return shown

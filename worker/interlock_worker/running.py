@@ -1,0 +1,123 @@
+"""Runs a worker: entering means that it is ready, and leaving drains it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from interlock.policy.engine import Engine
+from interlock.policy.source import PolicySource, read_source
+from temporalio.client import Client
+
+from interlock import steps
+from interlock.config import Config
+from interlock.errors import SetupError, Unavailable
+from interlock.store import Store, Transaction, revisions, roster
+from interlock_activities.approval import Waits
+from interlock_activities.execute import Execute
+from interlock_activities.executors.registry import Registry
+from interlock_activities.intake import Intake
+from interlock_activities.live_policy import REFUSAL_SETTING, LivePolicy
+from interlock_activities.notify import Notify
+from interlock_activities.policy_eval import PolicyEval
+from interlock_activities.seal import Seal
+from interlock_worker.polling import Polling
+from interlock_worker.registration import Activities
+from interlock_worker.upkeep import Upkeep, repeat
+
+_DRAIN_SECONDS = 30
+_START_SECONDS = 30
+
+
+@asynccontextmanager
+async def running_worker(
+    config: Config, store: Store, connecting: Awaitable[Client]
+) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        connection = asyncio.ensure_future(connecting)
+        stack.callback(connection.cancel)
+        registry = await Registry.open(config, store)
+        stack.push_async_callback(registry.close)
+        notify = Notify(store)
+        stack.push_async_callback(notify.close)
+        source = read_source(config.policies_folder)
+        engine = await Engine.start(source, config, registry.catalogue)
+        policy = LivePolicy(store, registry, source, engine)
+        stack.push_async_callback(policy.close)
+        client = await connection
+
+        intake, execute, waits = Intake(), Execute(store, registry), Waits(store, client)
+        activities = Activities()
+        activities.add(steps.POLICY_EVAL, PolicyEval(store, registry, policy).policy_eval)
+        activities.add(steps.APPROVAL, waits.approval)
+        activities.add(steps.EXECUTE, execute.execute)
+        activities.add(steps.SEAL, Seal(store).seal)
+        background = Activities()  # a drain does not wait for these
+        background.add(steps.COLLECT, intake.collect)
+        background.add(steps.HAND_OVER, waits.hand_over)
+        background.add(steps.RELEASE, waits.release)
+        background.add(steps.NOTIFY, notify.notify)
+
+        upkeep = Upkeep(store, client, registry, policy, intake)
+        await store.transact(_go_live, source, registry, upkeep.worker_id)
+        await store.put_setting(REFUSAL_SETTING, b"")
+        polling = Polling(client, config, [activities, background])
+        stack.push_async_callback(polling.stop)
+        stack.callback(intake.close)
+        await _first_workflow(upkeep, intake)
+        store.roster.own_id, store.news.on_work = upkeep.worker_id, intake.put
+        await upkeep.report_in()
+
+        reporting = asyncio.gather(
+            repeat(upkeep.report_in, 1),
+            repeat(upkeep.recovery_sweep, 0.02),
+            repeat(policy.reload, 0.5),
+        )
+        duties = asyncio.gather(repeat(upkeep.stand_by, 0.1), execute.keep_leases())
+        stack.push_async_callback(_cancel, duties)
+        try:
+            yield
+        finally:
+            await _cancel(reporting)
+            await _drain(store, upkeep.worker_id, intake, activities, execute)
+
+
+async def _go_live(tx: Transaction, source: PolicySource, registry: Registry, worker: str) -> None:
+    await revisions.publish_catalogue(tx, registry.catalogue)
+    await revisions.publish_policy(tx, source)
+    await roster.report_in(tx, roster.Worker(worker, tx.state.catalogue, "a worker is starting"))
+
+
+async def _first_workflow(upkeep: Upkeep, intake: Intake) -> None:
+    deadline, cause = asyncio.get_running_loop().time() + _START_SECONDS, "it was not picked up"
+    while intake.needs_successor():
+        if asyncio.get_running_loop().time() > deadline:
+            raise SetupError(f"Temporal would not run a workflow: {cause}")
+        try:
+            await upkeep.stand_by()
+        except Exception as error:
+            cause = str(error)
+            await asyncio.sleep(0.1)
+
+
+async def _drain(
+    store: Store, worker_id: str, intake: Intake, activities: Activities, execute: Execute
+) -> None:
+    with suppress(Unavailable):
+        await store.transact(roster.sign_off, worker_id)
+    quiet = 0
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            # Long enough for gateways to notice, and to span the gap between two steps.
+            while quiet < 15:
+                busy = activities.under_way or execute.running
+                quiet = 0 if busy or (len(intake) and not intake.needs_successor()) else quiet + 1
+                await asyncio.sleep(0.02)
+    store.roster.own_id = store.news.on_work = None
+    for attempt in execute.running:
+        attempt.cancel()  # its lease runs out, and the sweep settles it
+
+
+async def _cancel(duties: asyncio.Future[object]) -> None:
+    duties.cancel()
+    with suppress(asyncio.CancelledError):
+        await duties

@@ -1,0 +1,109 @@
+"""A worker's standing duties: a workflow at the ready, the recovery sweep, and reporting in."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from interlock.faults import describe
+from interlock.steps import SHARED_WORKFLOW
+from interlock.store import Store, Transaction, revisions, roster, sweep
+from interlock_activities.executors.registry import Registry
+from interlock_activities.intake import Intake
+from interlock_activities.live_policy import LivePolicy
+
+log = logging.getLogger(__name__)
+
+_RPC_TIMEOUT = timedelta(seconds=3)
+_SWEEP_SIZE = 512
+
+
+async def repeat(duty: Callable[[], Awaitable[object]], seconds: float) -> None:
+    """For ever, whatever goes wrong. A fault is logged when it begins, not each time."""
+    last = None
+    while True:
+        try:
+            await duty()
+            last = None
+        except Exception as error:
+            if last != (last := describe(error)):
+                log.warning("%s: %s", duty.__name__.replace("_", " "), last)
+        await asyncio.sleep(seconds)
+
+
+class Upkeep:
+    def __init__(
+        self, store: Store, client: Client, registry: Registry, policy: LivePolicy, intake: Intake
+    ) -> None:
+        self._store, self._client, self._intake = store, client, intake
+        self._registry, self._policy = registry, policy
+        self.worker_id = f"worker-{secrets.token_hex(6)}"
+        self._published = registry.catalogue.revision
+        self._reported: tuple[roster.Worker, int] | None = None
+        self._is_current = True
+
+    async def stand_by(self) -> None:
+        """Starts the next shared workflow while the present one is still taking actions."""
+        if not self._intake.needs_successor():
+            return
+        workflow_id = f"arrivals-{secrets.token_hex(12)}"
+        self._intake.invite(workflow_id)
+        await self._client.start_workflow(
+            SHARED_WORKFLOW,
+            id=workflow_id,
+            task_queue=self._store.config.temporal.task_queue,
+            request_eager_start=True,
+            run_timeout=timedelta(days=2),
+            rpc_timeout=_RPC_TIMEOUT,
+        )
+        for _ in range(200):
+            if self._intake.has_begun(workflow_id):
+                return
+            await asyncio.sleep(0.005)
+
+    async def recovery_sweep(self) -> None:
+        """Gives a fresh workflow to each action that is overdue by the store's clock."""
+        missed_some = self._store.news.missed_some
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.5):
+                await missed_some.wait()
+        missed_some.clear()
+        if self._is_current and len(self._intake) < _SWEEP_SIZE:
+            overdue = await sweep.take_overdue(self._store, _SWEEP_SIZE)
+            if overdue:
+                self._intake.put(overdue)
+            if len(overdue) == _SWEEP_SIZE:
+                missed_some.set()
+
+    async def report_in(self) -> None:
+        await self._policy.catch_up()
+        worker = roster.Worker(
+            self.worker_id, self._registry.catalogue.revision, await self._problem()
+        )
+        now = self._store.now()
+        if not self._reported or self._reported[0] != worker or now >= self._reported[1]:
+            self._is_current = await self._store.transact(self._report, worker)
+            self._published = worker.catalogue
+            self._reported = (worker, now + roster.HEARTBEAT)
+
+    async def _report(self, tx: Transaction, worker: roster.Worker) -> bool:
+        await roster.report_in(tx, worker)
+        alive = await self._store.roster.alive(tx.sql)
+        orphaned = all(each.catalogue != tx.state.catalogue for each in alive)
+        if orphaned or worker.catalogue != self._published:
+            await revisions.publish_catalogue(tx, self._registry.catalogue)
+        return worker.catalogue == tx.state.catalogue
+
+    async def _problem(self) -> str | None:
+        if not await self._policy.healthy():
+            return "OPA is not answering"
+        try:
+            await self._client.service_client.check_health(timeout=timedelta(seconds=2))
+        except RPCError:
+            return "Temporal is not answering"
+        return None
