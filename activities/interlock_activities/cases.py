@@ -5,8 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 import orjson
-from interlock.policy.inputs import policy_input
-from msgspec.json import Encoder
+from interlock.policy.inputs import encode, policy_input
 
 from interlock.config import Config
 from interlock.errors import InvalidInput, Unavailable
@@ -19,8 +18,6 @@ from interlock.models.verdict import Verdict, gateway_denial
 from interlock.store import budgets
 from interlock.store.budgets import Charge
 from interlock_activities.executors.registry import Registry
-
-_encode_exactly = Encoder(decimal_format="number", order="sorted").encode
 
 
 @dataclass
@@ -39,7 +36,7 @@ class Case:
         return policy_input(self.action, self.params, self.context, self.facts, usage, now)
 
     def judged(self, verdict: Verdict, usage: dict[str, Decimal], now: int) -> Judgement:
-        originals = [*self.originals, _content(_encode_exactly(usage))] if usage else self.originals
+        originals = [*self.originals, _content(encode(usage))] if usage else self.originals
         evaluation = Evaluation(
             at=now,
             verdict=verdict,

@@ -9,11 +9,11 @@ from pydantic import Field, PrivateAttr, ValidationError
 from interlock.config.actions import ActionConfig, McpServer
 from interlock.config.budgets import BudgetConfig
 from interlock.config.evidence import EvidenceConfig
+from interlock.config.limits import LimitsConfig
 from interlock.config.people import ChannelConfig, InboxConfig, OidcConfig
 from interlock.config.section import Section
 from interlock.config.services import (
     GatewayConfig,
-    LimitsConfig,
     OpaConfig,
     StoreConfig,
     TemporalConfig,

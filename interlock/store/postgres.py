@@ -24,7 +24,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 15
 _SLOW_READ_SECONDS = 3600
 _CHANNEL = "interlock"
-_IDS_PER_MESSAGE = 200  # a payload ends at 8,000 bytes
+_IDS = 200  # in one message, whose payload ends at 8,000 bytes
 _MIGRATION_LOCK = 0x496E746C6F636B
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 _OUTAGES = (
@@ -174,9 +174,9 @@ class Postgres:
     async def commit(self, messages: Sequence[Message] = ()) -> None:
         # Topics and ids are our own, and made of letters, digits and hyphens.
         notify = "".join(
-            f"NOTIFY {_CHANNEL}, '{self._origin} {topic} {' '.join(ids[i : i + _IDS_PER_MESSAGE])}';"
+            f"NOTIFY {_CHANNEL}, '{self._origin} {topic} {' '.join(ids[i : i + _IDS])}';"
             for topic, ids in messages
-            for i in range(0, len(ids), _IDS_PER_MESSAGE)
+            for i in range(0, len(ids), _IDS)
         )
         await self._writing.script(notify + "COMMIT")
 

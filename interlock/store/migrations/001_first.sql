@@ -116,6 +116,9 @@ CREATE TABLE records (
 );
 CREATE INDEX records_by_time ON records (sealed_at);
 
+-- The sizes at which checkpoints were handed out, so that bundles can prove consistency with them.
+CREATE TABLE checkpoints (size BIGINT PRIMARY KEY);
+
 CREATE TABLE traces (
     action_id TEXT NOT NULL,
     ordinal BIGINT NOT NULL,
