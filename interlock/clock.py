@@ -51,7 +51,7 @@ def parse_duration(text: str) -> int:
 
 def format_duration(duration: int) -> str:
     """The two largest units, such as `3h 59m`."""
-    parts = []
+    parts: list[str] = []
     for unit, size in _UNITS.items():
         count, duration = divmod(max(duration, 0), size)
         if count and (unit != "ms" or not parts):

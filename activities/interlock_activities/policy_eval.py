@@ -1,6 +1,7 @@
 """The `policy_eval` activity: validate, look up facts, ask OPA, record the verdict."""
 
 import asyncio
+from functools import partial
 
 from interlock.lifecycle.judging import Recorded, Sitting, needs_verdict, record_verdicts
 from interlock.models.action import Action
@@ -95,7 +96,7 @@ class PolicyEval:
         late = {key: task for key, task in tasks.items() if not task.done()}
         for key in late:
             # If its own step does not come for it promptly, its facts would be stale.
-            asyncio.get_running_loop().call_later(1, self._stragglers.pop, key, None)
+            asyncio.get_running_loop().call_later(1, partial(self._stragglers.pop, key, None))
         self._stragglers.update(late)
         ready = [task.result() for task in tasks.values() if task.done()]
         return ready, [[action_id] for action_id, _ in late]

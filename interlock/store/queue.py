@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from interlock.approval import barred, counted, roles_for, seats
@@ -18,7 +19,8 @@ class Page(NamedTuple):
     next: str | None
 
 
-class Queue(NamedTuple):
+@dataclass(frozen=True)
+class Queue:
     """One person's view, narrowed by any of the filters."""
 
     database: Database

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
 
 from interlock.policy.engine import Engine
 from interlock.policy.source import PolicySource, read_source
@@ -117,7 +118,7 @@ async def _drain(
         attempt.cancel()  # its lease runs out, and the sweep settles it
 
 
-async def _cancel(duties: asyncio.Future[object]) -> None:
+async def _cancel(duties: asyncio.Future[Any]) -> None:
     duties.cancel()
     with suppress(asyncio.CancelledError):
         await duties

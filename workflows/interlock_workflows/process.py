@@ -26,11 +26,11 @@ async def step(name: str, ids: list[str]) -> Any:
 
 
 async def judge(ids: list[str]) -> None:
-    await follow(await step(POLICY_EVAL, ids) or {})
+    await follow(await step(POLICY_EVAL, ids) or Plan())
 
 
 async def review(ids: list[str]) -> None:
-    await follow(await step(APPROVAL, ids) or {})
+    await follow(await step(APPROVAL, ids) or Plan())
 
 
 async def follow(plan: Plan) -> None:

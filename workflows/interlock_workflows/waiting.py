@@ -31,7 +31,7 @@ class WaitingAction:
     async def run(self, action_id: str) -> None:
         while not workflow.info().is_continue_as_new_suggested():
             self._signalled = False
-            plan: Plan = await step(APPROVAL, [action_id]) or {}
+            plan: Plan = await step(APPROVAL, [action_id]) or Plan()
             if "finished" in plan:
                 return
             self._notify(action_id, plan.get("notices", []))

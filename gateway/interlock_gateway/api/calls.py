@@ -6,6 +6,7 @@ import orjson
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
+from starlette.requests import HTTPConnection
 
 from interlock.errors import TooLarge, Unauthenticated
 from interlock.models.credential import Credential
@@ -18,12 +19,12 @@ BODY_SCHEMAS: dict[str, Any] = {}
 """The models of request bodies, for the OpenAPI document."""
 
 
-def gateway_of(request: Request) -> Gateway:
+def gateway_of(request: HTTPConnection) -> Gateway:
     gateway: Gateway = request.app.state.gateway
     return gateway
 
 
-async def caller_of(request: Request) -> Credential:
+async def caller_of(request: HTTPConnection) -> Credential:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("send a key as `Authorization: Bearer ...`")
@@ -31,7 +32,7 @@ async def caller_of(request: Request) -> Credential:
 
 
 class _Bearer(HTTPBearer):
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         return await caller_of(request)
 
 
