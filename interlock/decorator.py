@@ -38,7 +38,7 @@ class NoEffect(Exception):
 @overload
 def action(function: _Function, /) -> _Function: ...
 @overload
-def action(name: str = ..., /, **options: Unpack[Options]) -> Callable[[_Function], _Function]: ...  # type: ignore[misc]
+def action(name: str = ..., /, **options: Unpack[Options]) -> Callable[[_Function], _Function]: ...
 def action(first: Any = None, /, **options: Any) -> Any:
     """Offers a function to agents. Its type hints are the schema, its docstring the description.
 

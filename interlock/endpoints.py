@@ -11,7 +11,7 @@ from interlock.templates import FIELD
 HIDDEN = "***"
 
 _ORIGIN = re.compile(r"(?i)(https?://|(?=\$\{))(?:\$\{[^{}]+\}|[^/?#\s])+")
-_USER = re.compile(r"(?i)^(https?://)((?:\$\{[^{}]+\}|[^/?#])*)@")
+_USER = re.compile(r"^([\w+]+://)((?:\$\{[^{}]+\}|[^/?#])*)@")
 _QUERY_PAIR = re.compile(r"(?<=[?&])([^=&]*)=([^&]*)")
 # Webhook URLs carry their key in the path: a long run of both letters and digits.
 _PATH_TOKEN = re.compile(r"(?<=/)(?=[\w:-]*\d)(?=[\w:-]*[A-Za-z])[\w:-]{20,}(?=[/?]|$)")

@@ -16,14 +16,14 @@ from interlock_activities.executors.request import Request, RequestTemplate
 
 # A request that meets a connection just as the server closes it can only be called `unknown`.
 # Servers close idle ones after two seconds or more, so ours go first.
-_IDLE_SECONDS = 1.0
+IDLE_SECONDS = 1.0
 _WORTH_RETRYING = (408, 409, 425, 429)
 _NEVER_OPENED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 def open_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
         headers={"User-Agent": "interlock"},

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import os
 import re
 from collections.abc import Iterator, Mapping
 from html.entities import codepoint2name
@@ -17,7 +18,8 @@ _SHORTEST = 4  # anything shorter turns up by chance, and removing it would only
 _ROTATIONS_KEPT = 8
 _WIDEST_CHARACTER = 20  # four UTF-8 bytes, each percent-encoded twice
 _SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
-_URL = re.compile(r"(?i)https?://[^/?#@]*(/[^?#]{0,15})?")
+_HOST = re.compile(r"[^/?#@]*")
+_PATH_WORD = re.compile(r"[a-z]{0,12}|v[0-9][a-z0-9.]{0,8}|[0-9-]{1,10}")
 
 
 class _Secret:
@@ -42,7 +44,7 @@ def _spellings(character: str) -> str:
     code = ord(character)
     units = character.encode("utf-16-be", "replace").hex(" ", 2).split()
     forms = [
-        "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="surrogateescape")),
+        "".join(rf"(?:%|%25|\\x){byte:02x}" for byte in character.encode(errors="surrogateescape")),
         "".join(rf"\\{{1,4}}u{unit}" for unit in units),
         f"&#0{{0,3}}{code};|&#x0{{0,3}}{code:x};|&{codepoint2name.get(code, 'apos')};",
         r"\\{0,7}" + re.escape(character),
@@ -69,9 +71,16 @@ def _encodings(value: bytes) -> Iterator[bytes]:
 
 def _pieces(value: str) -> set[str]:
     """A value, and the parts of it that a target may echo alone."""
-    if _URL.fullmatch(value):
-        return set()  # an API's address, which its own answers are full of
-    found = {value, *written_secrets(value if "://" in value else "", {"key": value})}
+    # Honest answers are full of a folder's path and of an API's address, and neither is a secret.
+    if value.startswith("/") and os.path.exists(value):  # noqa: PTH110 (it never raises)
+        return set()
+    found = {value, *written_secrets("", {"key": value})}
+    if "://" in value:
+        _, *steps = value.partition("://")[2].partition("?")[0].split("/")
+        keys = {step for step in steps if not _PATH_WORD.fullmatch(step)}
+        if value.startswith("http") and not keys and not {"@", "?"} & set(value):
+            return set()
+        found |= {*written_secrets(value, {}), *(key for key in keys if len(key) >= 2 * _SHORTEST)}
     for piece in list(found):
         try:
             user, colon, password = base64.b64decode(piece, validate=True).decode().partition(":")
@@ -89,9 +98,9 @@ class Secrets:
         self._hints: list[tuple[bytes, _Secret]] = []
         self._reach = 0
 
-    def resolve(self, reference: str, secret: bool = True) -> str:
+    def resolve(self, reference: str, may_be_host: bool = False) -> str:
         value = secrets.resolve(reference, self._folder)
-        if secret:
+        if not (may_be_host and _HOST.fullmatch(value)):
             self._remember(reference, value)
         return value
 

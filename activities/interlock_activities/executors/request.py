@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -18,9 +18,11 @@ from interlock.templates import MissingField, as_text, value_at
 from interlock_activities.executors.redaction import Secrets
 
 _PLACE = re.compile(f"{secrets.REFERENCE.pattern}|{templates.FIELD.pattern}")
-_BEFORE_PATH = re.compile(r"(?i)https?://[^/?@]*")
+_AUTHORITY = re.compile(r"(?i)https?://[^/?]*")
+_BEFORE_HOST = re.compile(r"(?:\$\{[^{}]+\}|[^/?])*@")
 _DOTS = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
 _LONGEST_IN_URL = 8000  # servers commonly refuse a longer line
+_NOT_A_URL = "with its ${references} filled in, the URL is not a valid http(s) URL"
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 
 Values = Mapping[str, Any]
@@ -34,42 +36,58 @@ class Request(NamedTuple):
     body: bytes | None
 
 
+class _Field(NamedTuple):
+    path: str
+
+
 class _Text:
     """A template, split once. Values fill it in one pass, so none is read as a template."""
 
-    def __init__(self, template: str, vault: Secrets, is_url: bool = False) -> None:
-        self._vault = vault
-        self._parts: list[tuple[str, str]] = []  # ("text" | "file" | "field", its content)
-        literal, position = "", 0
+    def __init__(
+        self, template: str, vault: Secrets, escape: Escape, spell: Callable[[str], str] = str
+    ) -> None:
+        """`escape` is for parameters. `spell` is for the config's own text and its secrets."""
+        self._escape = escape
+        self._parts: list[str | Callable[[], str] | _Field] = []
+        position = 0
         for place in _PLACE.finditer(template):
-            literal += template[position : place.start()]
+            self._parts.append(spell(template[position : place.start()]))
             position = place.end()
-            reference, field = place.groups()
-            if reference:
-                is_host = is_url and _BEFORE_PATH.fullmatch(literal) and "@" not in template
-                value = vault.resolve(reference, secret=not is_host)
-                if not reference.startswith("file:"):
-                    literal += value
-                    continue
-            self._parts += [("text", literal), ("field", field) if field else ("file", reference)]
-            literal = ""
-        self._parts.append(("text", literal + template[position:]))
-
-    def fill(self, values: Values, escape: Escape, text: Callable[[str], str] = str) -> str:
-        filled = ""
-        for kind, content in self._parts:
-            if kind == "field":
-                filled += escape(content, value_at(values, content))
+            if place[2]:
+                self._parts.append(_Field(place[2]))
             else:
-                filled += text(content if kind == "text" else self._vault.resolve(content))
+                read = partial(_read_secret, place, vault, spell)
+                value = read()  # a file is read now too, so that a wrong path shows at start-up
+                self._parts.append(read if place[1].startswith("file:") else value)
+        self._parts.append(spell(template[position:]))
+
+    def fill(self, values: Values, sample: str | None = None) -> str:
+        filled = ""
+        for part in self._parts:
+            if isinstance(part, str):
+                filled += part
+            elif isinstance(part, _Field):
+                filled += sample or self._escape(part.path, value_at(values, part.path))
+            else:
+                filled += part()
         return filled
+
+
+def _read_secret(place: re.Match[str], vault: Secrets, spell: Callable[[str], str]) -> str:
+    if spell is not _url_text:
+        return spell(vault.resolve(place[1]))
+    before, after = place.string[: place.start()], place.string[place.end() :]
+    in_authority = _AUTHORITY.fullmatch(secrets.REFERENCE.sub("", before))
+    if (in_authority and _BEFORE_HOST.match(after)) or ("?" in before and before.endswith("=")):
+        return quote(vault.resolve(place[1]), safe="")  # a password, or a value in the query
+    return spell(vault.resolve(place[1], may_be_host=bool(in_authority)))
 
 
 class RequestTemplate:
     def __init__(self, http: HttpTarget, vault: Secrets, sends_params: bool = True) -> None:
         vault.remember_written(http.url, http.headers)
         self._method, self._encoding = http.method, http.encoding
-        self._url = _Text(http.url, vault, is_url=True)
+        self._url = _Text(http.url, vault, _in_url, _url_text)
         self._used = {"$id", *templates.fields(http.url)}
         self._body = None if http.body is None else _compile(http.body, vault)
         self._sends_params = sends_params
@@ -80,15 +98,12 @@ class RequestTemplate:
             defaults["Content-Type"] = _CONTENT_TYPES[http.encoding]
         configured = {name.lower() for name in headers}
         headers |= {name: text for name, text in defaults.items() if name.lower() not in configured}
-        self._headers = {name: _Text(text, vault) for name, text in headers.items()}
-        self._check_secrets()
-
-    def _check_secrets(self) -> None:
-        """Finds at start-up a `${reference}` whose value would break every request."""
-        anything: Any = _Anything()
-        self._address(self._url.fill(anything, lambda *_: "x", _url_text))
-        for text in self._headers.values():
-            text.fill(anything, lambda *_: "x", _header_text)
+        self._headers = {
+            name: _Text(text, vault, _in_header, _header_text) for name, text in headers.items()
+        }
+        one, other = (self._address(self._url.fill({}, sample)) for sample in "ab")
+        if one.raw_authority != other.raw_authority:
+            raise SetupError(_NOT_A_URL)
 
     def check(self, params: Values) -> None:
         """Raises InvalidInput unless these parameters make a request."""
@@ -99,11 +114,8 @@ class RequestTemplate:
     def build(self, action_id: str, params: Values) -> Request:
         """InvalidInput blames a parameter, and SetupError a secret."""
         values = {**params, "$id": action_id}
-        url = self._url.fill(values, _in_url, _url_text)
-        headers = {
-            name: text.fill(values, _in_header, _header_text)
-            for name, text in self._headers.items()
-        }
+        url = self._url.fill(values)
+        headers = {name: text.fill(values) for name, text in self._headers.items()}
         payload: Any = {}
         if self._body:
             payload = self._body(values)
@@ -124,22 +136,13 @@ class RequestTemplate:
     def _address(text: str) -> URL:
         try:
             url = URL(text, encoded=True)
-            if url.scheme in ("http", "https") and url.raw_host and url.port:
+            if url.scheme in ("http", "https") and url.port and "%" not in (url.raw_host or "%"):
                 return url
         except ValueError:
             pass
-        raise SetupError("with its ${references} filled in, the URL is not a valid http(s) URL")
+        raise SetupError(_NOT_A_URL)
 
 
-class _Anything(dict[str, Any]):
-    def __contains__(self, key: object) -> bool:
-        return True
-
-    def __missing__(self, key: str) -> "_Anything":
-        return self
-
-
-@lru_cache(maxsize=1024)
 def _url_text(text: str) -> str:
     return quote(text, safe="%/:?&=@[]!$'()*+,;")
 
@@ -190,8 +193,7 @@ def _compile(template: Any, vault: Secrets) -> Callable[[Values], Any]:
     if _is_field(template):
         return lambda values: value_at(values, template[1:-1])
     if isinstance(template, str):
-        text = _Text(template, vault)
-        return lambda values: text.fill(values, lambda _, value: as_text(value))
+        return _Text(template, vault, lambda _, value: as_text(value)).fill
     return lambda _: template
 
 

@@ -50,6 +50,12 @@ class Signature:
         del self.schema["title"]
         self.schema["x-order"] = [one.name for one in self._parameters]
         self._checker = Checker(self.schema)
+        for name, member in self.schema["properties"].items():
+            if "default" in member:
+                try:
+                    Checker(self.schema | {"required": []}).check({name: member["default"]})
+                except InvalidInput:
+                    raise InvalidInput(f"the default of `{name}` does not fit its type") from None
 
     def settle(self, params: dict[str, Any]) -> dict[str, Any]:
         """Fills in defaults and gives each value its one spelling."""

@@ -1,0 +1,147 @@
+"""`interlock upstream`: review what MCP servers have changed, and accept it."""
+
+import difflib
+import json
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import click
+
+from interlock import pins
+from interlock.errors import Conflict, NotFound
+from interlock.text import one_line, visible
+
+if TYPE_CHECKING:
+    from interlock.store import Store
+
+_Answer = TypeVar("_Answer")
+
+
+class _Tool(NamedTuple):
+    server: str
+    name: str
+    standing: pins.Standing
+    accepted: pins.Tool | None
+    seen: pins.Tool | None
+
+    @property
+    def action(self) -> str:
+        return f"{self.server}.{self.name}"
+
+
+@click.group()
+def upstream() -> None:
+    """Review and accept changes to the tools of MCP servers.
+
+    A NAME is a server, such as `fs`, or one of its tools, such as `fs.write_file`.
+    """
+
+
+@upstream.command("list")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def list_tools(names: tuple[str, ...], as_json: bool) -> None:
+    """List each tool as accepted, changed, new or removed."""
+    tools = _with_store(lambda store: _tools(store, names))
+    if as_json:
+        click.echo(json.dumps([{"action": one.action, "status": one.standing} for one in tools]))
+        return
+    for tool in tools:
+        click.echo(f"{tool.standing:<9} {one_line(tool.action)}")
+
+
+@upstream.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+def diff(names: tuple[str, ...]) -> None:
+    """Show how the tools that servers offer now differ from the accepted ones."""
+    changes = _changes(_with_store(lambda store: _tools(store, names)))
+    for tool in changes:
+        old, new = (f"{one_line(tool.action)} ({side})" for side in ("accepted", "upstream"))
+        before, after = list(_lines(tool.accepted)), list(_lines(tool.seen))
+        for line in difflib.unified_diff(before, after, old, new, lineterm=""):
+            click.secho(visible(line), fg={"+": "green", "-": "red"}.get(line[0]))
+    if not changes:
+        click.echo("No tool has changed.", err=True)
+        return
+    named = " ".join(names or sorted({tool.server for tool in changes}))
+    command = f"interlock upstream accept {named} --expect {_review_code(changes)}"
+    click.echo(f"To accept exactly this: {one_line(command)}", err=True)
+
+
+@upstream.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.option("--expect", metavar="CODE", help="Refuse if anything changed since `diff` gave CODE.")
+def accept(names: tuple[str, ...], expect: str | None) -> None:
+    """Accept tools as their server offers them now. Running workers notice by themselves."""
+    changes = _with_store(lambda store: _accept(store, names, expect))
+    for tool in changes:
+        click.echo(f"Accepted {one_line(tool.action)} ({tool.standing}).", err=True)
+    if not changes:
+        click.echo("No tool has changed.", err=True)
+
+
+def _with_store(work: Callable[["Store"], Awaitable[_Answer]]) -> _Answer:
+    import asyncio
+
+    from interlock.config import load_config
+    from interlock.store import open_store
+
+    async def run() -> _Answer:
+        async with open_store(load_config()) as store:
+            return await work(store)
+
+    return asyncio.run(run())
+
+
+async def _tools(store: "Store", names: tuple[str, ...]) -> list[_Tool]:
+    tools = []
+    for server in sorted(store.config.mcp):
+        accepted = pins.decode(await store.setting(pins.accepted_key(server)))
+        seen = pins.decode(await store.setting(pins.seen_key(server)))
+        for name in sorted(accepted | seen):
+            standing = pins.standing(name, accepted, seen)
+            tools.append(_Tool(server, name, standing, accepted.get(name), seen.get(name)))
+    for name in set(names) - {*store.config.mcp, *(tool.action for tool in tools)}:
+        raise NotFound(f"no MCP server or tool is named '{name}'; see `interlock upstream list`")
+    return [tool for tool in tools if not names or tool.server in names or tool.action in names]
+
+
+async def _accept(store: "Store", names: tuple[str, ...], expect: str | None) -> list[_Tool]:
+    from interlock.jsonio import fingerprint
+    from interlock.models.act import Act
+    from interlock.models.action import Subject
+
+    changes = _changes(await _tools(store, names))
+    if expect is not None and expect != _review_code(changes):
+        raise Conflict(
+            "the tools have changed since that diff; run `interlock upstream diff` again"
+        )
+    for server in sorted({tool.server for tool in changes}):
+        own = [tool for tool in changes if tool.server == server]
+        key = pins.accepted_key(server)
+        merged = {**pins.decode(await store.setting(key)), **{tool.name: tool.seen for tool in own}}
+        pinned = pins.encode({name: tool for name, tool in merged.items() if tool is not None})
+        details = {"tools": [tool.name for tool in own], "fingerprint": fingerprint(pinned)}
+        await store.put_setting(
+            key, pinned, Act("upstream.accept", Subject("mcp", server), details)
+        )
+    return changes
+
+
+def _changes(tools: list[_Tool]) -> list[_Tool]:
+    return [tool for tool in tools if tool.standing != "accepted"]
+
+
+def _review_code(changes: list[_Tool]) -> str:
+    from interlock.jsonio import fingerprint
+
+    return fingerprint(pins.encode({tool.action: tool.seen or {} for tool in changes}))[-32:]
+
+
+def _lines(tool: pins.Tool | None) -> Iterator[str]:
+    for key, value in sorted((tool or {}).items()):
+        text = value
+        if not isinstance(value, str):
+            text = json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
+        yield f"{key}:"
+        yield from (f"  {line}" for line in text.split("\n"))
