@@ -1,0 +1,32 @@
+"""`interlock dev`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import click
+
+from interlock.config import Config, load_config
+from interlock_gateway.cli.local import say
+from interlock_gateway.embedded.stack import embedded_stack
+from interlock_gateway.operations import logs
+from interlock_gateway.operations.process import run_until_stopped
+
+
+@click.command()
+def dev() -> None:
+    """Run the gateway, a worker, Temporal, OPA and SQLite on this machine.
+
+    State is kept in .interlock/ and survives any kind of stop. Policies reload when saved.
+    """
+    config = load_config()
+    logs.configure(as_json=False, action_modules=config.gateway.modules)
+    run_until_stopped(_announced(config))
+
+
+@asynccontextmanager
+async def _announced(config: Config) -> AsyncIterator[None]:
+    async with embedded_stack(config) as stack:
+        say(f"Interlock is ready at {config.gateway.url} (Ctrl-C stops it)")
+        if stack.temporal:
+            say(f"Temporal's UI: {stack.temporal.ui_url}")
+        yield

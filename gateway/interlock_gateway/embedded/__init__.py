@@ -1,0 +1,1 @@
+"""What `interlock dev` adds to the production roles: a Temporal of its own, and a lock."""

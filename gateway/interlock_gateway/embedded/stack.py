@@ -1,0 +1,75 @@
+"""Gateway and worker in one process, with Temporal and OPA beside it."""
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from interlock.config import Config
+from interlock.store import Store, open_store
+from interlock_gateway import server
+from interlock_gateway.embedded.lock import folder_lock
+from interlock_gateway.embedded.temporal import DevServer
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
+
+class Stack(NamedTuple):
+    store: Store
+    temporal: DevServer | None  # None where the config names an outside one
+
+
+@asynccontextmanager
+async def embedded_stack(config: Config) -> AsyncIterator[Stack]:
+    """Entering means that an action can run. Leaving drains, and stops every child."""
+    async with AsyncExitStack() as stack:
+        stack.enter_context(folder_lock(config))
+        tls = server.tls_context(config)
+        bound = stack.enter_context(server.bind(config.gateway.listen))
+
+        temporal = _own_temporal(config)
+        children = await stack.enter_async_context(AsyncExitStack())
+        starting = asyncio.create_task(_start(children, temporal))
+        stack.push_async_callback(_abandon, starting)
+
+        # The imports take as long as Temporal's start, so the two overlap.
+        await asyncio.to_thread(_import_the_rest)
+        from interlock_gateway.api.app import create_app
+        from interlock_worker.running import running_worker
+
+        store = await stack.enter_async_context(open_store(config))
+        connecting = asyncio.create_task(_connect(config, starting))
+        stack.push_async_callback(_abandon, connecting)
+        await stack.enter_async_context(running_worker(config, store, connecting))
+        await stack.enter_async_context(server.serving(create_app(config, store), bound, tls))
+        yield Stack(store, temporal)
+
+
+def _own_temporal(config: Config) -> DevServer | None:
+    section = config.temporal
+    if section.address:
+        return None
+    binary = section.binary and config.folder / section.binary.expanduser()
+    return DevServer(config.state_folder / "temporal", section.namespace, binary)
+
+
+def _import_the_rest() -> None:
+    importlib.import_module("interlock_worker.running")
+    importlib.import_module("interlock_gateway.api.app")
+
+
+async def _start(children: AsyncExitStack, temporal: DevServer | None) -> str | None:
+    return (await children.enter_async_context(temporal)).address if temporal else None
+
+
+async def _connect(config: Config, starting: asyncio.Task[str | None]) -> "Client":
+    from interlock_worker.connection import connect
+
+    return await connect(config, await starting)
+
+
+async def _abandon(task: asyncio.Task[object]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""Running the gateway: processes, logs, metrics, spans, diagnosis and backups."""

@@ -1,0 +1,101 @@
+"""Connects to Temporal, and says in one line why it could not."""
+
+import logging
+import re
+from datetime import timedelta
+from functools import cache
+
+from temporalio import runtime
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import GrpcCompression, RPCError, RPCStatusCode, TLSConfig
+
+from interlock.config import Config
+from interlock.errors import SetupError
+from interlock.secrets import expand
+
+_TIMEOUT = timedelta(seconds=10)
+_REFUSALS = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
+
+
+async def connect(config: Config, address: str | None = None) -> Client:
+    """`address` is the embedded server's. Without it, `[temporal]` says where and how."""
+    section = config.temporal
+    if address is None and section.address is None:
+        raise SetupError(
+            'set [temporal] address = "HOST:7233", or use `interlock dev`, which runs its own'
+        )
+    tls = address is None and _tls(config)
+    address = address or expand(section.address or "", config.folder)
+    try:
+        client = await Client.connect(
+            address,
+            namespace=section.namespace,
+            api_key=api_key(config) if tls else None,
+            tls=tls,
+            connect_timeout=_TIMEOUT,
+            grpc_compression=GrpcCompression.NONE,  # the messages hold little but ids
+            runtime=_runtime(),
+        )
+    except (RuntimeError, ValueError) as error:
+        raise SetupError(
+            f"cannot connect to Temporal at {address}: {_cause(error)}; "
+            "check that it is running, and the address, TLS and API key under [temporal]"
+        ) from None
+    await _check_namespace(config, client)
+    return client
+
+
+def api_key(config: Config) -> str | None:
+    key = config.temporal.api_key
+    return expand(key, config.folder) if key else None
+
+
+async def _check_namespace(config: Config, client: Client) -> None:
+    request = DescribeNamespaceRequest(namespace=client.namespace)
+    try:
+        await client.workflow_service.describe_namespace(request, retry=True, timeout=_TIMEOUT)
+    except RPCError as error:
+        if error.status == RPCStatusCode.NOT_FOUND:
+            problem = f"Temporal has no namespace {client.namespace}; create it first"
+            raise config.error_at(("temporal", "namespace"), problem) from None
+        if error.status in _REFUSALS:
+            problem = f"the API key or certificate may not use the namespace {client.namespace}"
+            raise config.error_at(("temporal",), problem) from None
+        raise SetupError(f"Temporal does not answer: {error.status.name.lower()}") from None
+
+
+def _tls(config: Config) -> TLSConfig | bool:
+    section = config.temporal
+
+    def read(key: str) -> bytes | None:
+        path = getattr(section, key)
+        try:
+            return (config.folder / path).read_text("utf-8-sig").encode() if path else None
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not PEM"
+            raise config.error_at(("temporal", key), f"cannot read {path}: {cause}") from None
+
+    tls = TLSConfig(
+        server_root_ca_cert=read("tls_ca"),
+        client_cert=read("tls_cert"),
+        client_private_key=read("tls_key"),
+        domain=section.tls_server_name,
+    )
+    return tls if section.tls or section.api_key or tls != TLSConfig() else False
+
+
+def _cause(error: Exception) -> str:
+    """The SDK's text is a dump of nested errors, of which the innermost says the most."""
+    said = re.findall(r'(?:message|error): "?([^"{}]+)', str(error))
+    return (said[-1] if said else str(error)).strip()[:200]
+
+
+@cache
+def _runtime() -> runtime.Runtime:
+    # Left alone, the SDK's core prints its own lines, in its own format, on stdout.
+    logs = runtime.LoggingConfig(
+        filter=runtime.TelemetryFilter(core_level="ERROR", other_level="ERROR"),
+        forwarding=runtime.LogForwardingConfig(logging.getLogger("temporalio.core")),
+    )
+    return runtime.Runtime(telemetry=runtime.TelemetryConfig(logging=logs))
