@@ -44,7 +44,9 @@ async def append(tx: Transaction, record: Record, action_id: str | None = None) 
 
 async def record_act(tx: Transaction, act: Act) -> int:
     held = act.subject in await under_hold(tx, [act.subject])
-    return await append(tx, act_record(new_id(tx.now), act, custody(tx, held)))
+    position = await append(tx, act_record(new_id(tx.now), act, custody(tx, held)))
+    tx.defer("INSERT INTO acts VALUES (?, ?, ?)", act.subject.id, act.subject.type, position)
+    return position
 
 
 def add_trace(tx: Transaction, action: Action, trace: Trace) -> TraceRef:

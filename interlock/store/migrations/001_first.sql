@@ -116,8 +116,13 @@ CREATE TABLE records (
 );
 CREATE INDEX records_by_time ON records (sealed_at);
 
--- The sizes at which checkpoints were handed out, so that bundles can prove consistency with them.
-CREATE TABLE checkpoints (size BIGINT PRIMARY KEY);
+-- Where operators' acts on a subject are in the ledger.
+CREATE TABLE acts (
+    subject_id TEXT NOT NULL,
+    subject_type TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (subject_id, subject_type, position)
+);
 
 CREATE TABLE traces (
     action_id TEXT NOT NULL,
