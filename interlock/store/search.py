@@ -1,15 +1,20 @@
 """Finds actions by subject, agent, name, status, approver and the time they were asked for."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
 
+from interlock.clock import parse_instant
 from interlock.errors import InvalidInput
-from interlock.models.action import ACTION_ID, Status, Subject, first_id_at
+from interlock.models.action import ACTION_ID, MAX_NAME, Status, Subject, first_id_at
 from interlock.models.credential import folded
 from interlock.store.database import Database
 from interlock.store.queue import Page
 from interlock.store.rows import decode_action
+
+# No stored name holds these, and the databases refuse to be asked for them.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class Filters(Struct, frozen=True):
@@ -44,7 +49,47 @@ def parse_subject(text: str) -> Subject:
     kind, _, subject_id = text.partition("/")
     if not kind or not subject_id:
         raise InvalidInput("a subject looks like TYPE/ID, such as order/1042")
-    return Subject(kind, subject_id)
+    return Subject(_name("subject", kind), _name("subject", subject_id))
+
+
+def parse_filters(
+    *,
+    subject: str | None = None,
+    agent: str | None = None,
+    action: str | None = None,
+    status: Status | None = None,
+    approver: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    unsettled: bool = False,
+) -> Filters:
+    """From what a person typed. An empty filter is refused, since it may be an unset variable."""
+    start, end = _instant("since", since), _instant("until", until)
+    if start is not None and end is not None and start >= end:
+        raise InvalidInput("the period is empty: it runs from `since` to just before `until`")
+    return Filters(
+        subject=None if subject is None else parse_subject(subject),
+        agent=None if agent is None else _name("agent", agent),
+        action=None if action is None else _name("action", action),
+        status=status,
+        approver=None if approver is None else _name("approver", approver),
+        since=start,
+        until=end,
+        unsettled=unsettled,
+    )
+
+
+def _name(field: str, text: str) -> str:
+    if not 0 < len(text) <= MAX_NAME or _UNSTORABLE.search(text):
+        raise InvalidInput(f"{field}: a name has 1 to {MAX_NAME} characters of text")
+    return text
+
+
+def _instant(field: str, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_instant(text)
+    except InvalidInput as error:
+        raise InvalidInput(f"{field}: {error}") from None
 
 
 async def search(
