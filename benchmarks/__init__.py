@@ -1,0 +1,1 @@
+"""Each `python -m benchmarks.NAME` prints a Markdown table, and takes `--quick`."""

@@ -1,0 +1,161 @@
+"""A load generator that is cheap enough to share two cores with what it measures."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import httptools
+import orjson
+import uvloop
+
+
+def request(method, path, token, body=None, headers=None):
+    """The bytes of an HTTP request. Build them once if you can."""
+    data = b"" if body is None else orjson.dumps(body)
+    headers = {
+        "Host": "127.0.0.1",
+        "Authorization": f"Bearer {token}",
+        "Content-Type": "application/json",
+        "Content-Length": len(data),
+        **(headers or {}),
+    }
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode() + data
+
+
+def submission(token, action, params, *, wait=60, key=None):
+    body, headers = {"action": action, "params": params}, key and {"Idempotency-Key": key}
+    return request("POST", f"/v1/actions?wait={wait}", token, body, headers)
+
+
+class Response(NamedTuple):
+    code: int
+    headers: dict[bytes, bytes]  # names in lower case
+    body: bytes
+
+    def json(self):
+        return orjson.loads(self.body)
+
+
+class Connection(asyncio.Protocol):
+    """One keep-alive connection: `await (await Connection.to(url)).send(request(...))`."""
+
+    @classmethod
+    async def to(cls, url):
+        address = urlsplit(url)
+        loop = asyncio.get_running_loop()
+        return (await loop.create_connection(cls, address.hostname, address.port))[1]
+
+    def send(self, data):
+        if self.is_closed():
+            raise ConnectionResetError("the connection is closed")
+        self._headers, self._parts = {}, []
+        self._answer = asyncio.get_running_loop().create_future()
+        self._transport.write(data)
+        return self._answer
+
+    def is_closed(self):
+        return self._transport.is_closing()
+
+    def close(self):
+        self._transport.abort()
+
+    def connection_made(self, transport):
+        self._transport, self._parser = transport, httptools.HttpResponseParser(self)
+        self._answer = None
+
+    def connection_lost(self, _):
+        if self._answer and not self._answer.done():
+            self._answer.set_exception(ConnectionResetError("the server hung up"))
+
+    def data_received(self, data):
+        self._parser.feed_data(data)
+
+    def on_header(self, name, value):
+        self._headers[name.lower()] = value
+
+    def on_body(self, part):
+        self._parts.append(part)
+
+    def on_message_complete(self):
+        if not self._answer.done():
+            code, body = self._parser.get_status_code(), b"".join(self._parts)
+            self._answer.set_result(Response(code, self._headers, body))
+
+
+class Answer(NamedTuple):
+    number: int  # which request it answers
+    sent: float  # by time.perf_counter
+    seconds: float
+    code: int
+    id: str | None
+    status: str | None
+
+    @classmethod
+    def of(cls, number, sent, response):
+        seconds = time.perf_counter() - sent
+        is_json = response.code < 300 and response.body.startswith(b"{")
+        body = response.json() if is_json else {}
+        return cls(number, sent, seconds, response.code, body.get("id"), body.get("status"))
+
+
+@dataclass
+class Run:
+    answers: list[Answer]  # all of them, with the warm-up's
+    began: float
+    ended: float
+
+    def timed(self):
+        """Those that arrived between the warm-up and the moment when callers stopped asking."""
+        return [
+            each for each in self.answers if self.began <= each.sent + each.seconds <= self.ended
+        ]
+
+    @property
+    def per_second(self):
+        return len(self.timed()) / (self.ended - self.began)
+
+    def ms(self, percent, where=lambda answer: True):
+        """A percentile of latency. Stragglers count, however late they came."""
+        late = (each for each in self.answers if each.sent + each.seconds >= self.began)
+        return 1000 * percentile([each.seconds for each in late if where(each)], percent)
+
+    def expect(self, *statuses):
+        """Fails unless every answer has one of these statuses."""
+        other = Counter((a.code, a.status) for a in self.answers if a.status not in statuses)
+        if other or not self.answers:
+            raise AssertionError(f"expected only {statuses}, and got {dict(other) or 'nothing'}")
+        return self
+
+
+def percentile(values, percent):
+    return sorted(values)[max(math.ceil(len(values) * percent / 100) - 1, 0)]
+
+
+def load(url, requests, *, callers, seconds=math.inf, warm_up=0.0, count=None):
+    """Each caller asks again as soon as it is answered, for `seconds` or for `count` requests.
+
+    `requests` is the bytes of one request, or a function from a request's number to its bytes.
+    """
+    make = requests if callable(requests) else lambda _: requests
+    numbers = itertools.count() if count is None else iter(range(count))
+    return uvloop.run(_load(url, make, numbers, callers, seconds, warm_up))
+
+
+async def _load(url, make, numbers, callers, seconds, warm_up):
+    connections = [await Connection.to(url) for _ in range(callers)]
+    answers, began = [], time.perf_counter() + warm_up
+
+    async def call(connection):
+        while time.perf_counter() < began + seconds and (number := next(numbers, -1)) >= 0:
+            data, sent = make(number), time.perf_counter()
+            answers.append(Answer.of(number, sent, await connection.send(data)))
+        connection.close()
+
+    await asyncio.gather(*map(call, connections))
+    return Run(answers, began, min(began + seconds, time.perf_counter()))
