@@ -1,18 +1,17 @@
 """Turns config into definitions, resolving no secret and importing none of the operator's code."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal
-
-import orjson
 
 from interlock import endpoints, schemas, templates
 from interlock.config import Config
 from interlock.config.actions import ActionConfig, FactLookup, HttpTarget
 from interlock.config.loading import KeyPath
 from interlock.errors import InvalidInput, SetupError
-from interlock.jsonio import fingerprint
+from interlock.jsonio import check_limits, fingerprint
 from interlock.models.action import Subject
 from interlock.models.catalogue import Catalogue, Definition
 
@@ -123,17 +122,17 @@ def check_mentions(
                     raise blame(("sum",), f"'{name}' has no numeric parameter '{budget.sum}'")
 
 
-def strings_in(value: Any) -> Iterator[str]:
+def _strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(member)
+            yield from _strings_in(member)
 
 
 def _digest(value: object) -> str:
     # Not RFC 8785: a schema may hold numbers that it refuses, such as a maximum of 2^63.
-    return fingerprint(orjson.dumps(value, default=function_name, option=orjson.OPT_SORT_KEYS))
+    return fingerprint(json.dumps(value, default=function_name, sort_keys=True))
 
 
 @contextmanager
@@ -161,7 +160,8 @@ def _check_request(http: HttpTarget, schema: schemas.Schema, blame: Blame) -> No
     with _blamed(blame, "http", "body"):
         if isinstance(http.body, list) and (http.encoding == "form" or http.method == "GET"):
             raise InvalidInput("a form or a query is a table, not a list")
-        for template in strings_in(http.body):
+        check_limits(http.body)
+        for template in _strings_in(http.body):
             _check_fields(template, schema, has_id=True)
 
 

@@ -5,9 +5,8 @@ change either by itself. Workers write `seen`. After a server's first listing, o
 `interlock upstream accept` writes `accepted`.
 """
 
+import json
 from typing import Any, Literal
-
-import orjson
 
 Tool = dict[str, Any]  # its description, inputSchema and outputSchema
 Tools = dict[str, Tool]
@@ -23,11 +22,11 @@ def seen_key(server: str) -> str:
 
 
 def encode(tools: Tools) -> bytes:
-    return orjson.dumps(tools, option=orjson.OPT_SORT_KEYS)
+    return json.dumps(tools, sort_keys=True).encode()
 
 
 def decode(data: bytes | None) -> Tools:
-    return orjson.loads(data) if data else {}
+    return json.loads(data) if data else {}
 
 
 def standing(name: str, accepted: Tools, seen: Tools) -> Standing:

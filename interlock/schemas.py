@@ -4,12 +4,12 @@ import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import jsonschema_rs
 
 from interlock.errors import InvalidInput
 from interlock.jsonio import canonical
-from interlock.templates import MissingField, value_at
 from interlock.text import one_line
 
 Schema = dict[str, Any]
@@ -155,10 +155,14 @@ def _referent(node: Schema, root: Schema) -> Any:
     reference = node.get("$ref", "")
     if not reference.startswith("#/"):
         return root if reference == "#" else None
-    try:
-        return value_at(root, reference[2:].replace("/", "."))
-    except MissingField:
-        return None
+    found: Any = root
+    for escaped in unquote(reference).split("/")[1:]:
+        members = dict(enumerate(found)) if isinstance(found, list) else found
+        step = escaped.replace("~1", "/").replace("~0", "~")
+        if not isinstance(members, dict):
+            return None
+        found = {str(key): member for key, member in members.items()}.get(step)
+    return found
 
 
 def _parts(node: Schema, root: Schema) -> list[Schema]:

@@ -104,7 +104,7 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
             {"a": {"x": 1}},
         ),
         (
-            {"$schema": DRAFT_7, "$ref": "#/definitions/A", "definitions": {"A": ADDRESS}},
+            {"$schema": DRAFT_7, "$ref": "#/definitions/a.~1", "definitions": {"a./": ADDRESS}},
             {"city": ""},
             {"x": 1},
         ),

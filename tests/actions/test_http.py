@@ -40,6 +40,11 @@ async def test_a_get_sends_them_as_the_query_but_cannot_override_it(echo, regist
         await run(registry, "a", account=2)
 
 
+async def test_dots_are_plain_text_in_a_query(echo, registry_of, run):
+    await run(await registry_of(action('url = "${ECHO}/find?path={path}"')), "a", path="../a&b")
+    assert echo.requests[0].path == "/find?path=..%2Fa%26b"
+
+
 async def test_a_body_template_renames_nests_and_omits(echo, registry_of, run, monkeypatch):
     monkeypatch.setenv("KEY", "key-{amount}")
     body = """{ sum = "{amount}", meta = { id = "{$id}", text = "for {who}", tag = "{tag}" }, \

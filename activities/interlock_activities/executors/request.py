@@ -38,6 +38,7 @@ class Request(NamedTuple):
 
 class _Field(NamedTuple):
     path: str
+    escape: Escape
 
 
 class _Text:
@@ -47,14 +48,14 @@ class _Text:
         self, template: str, vault: Secrets, escape: Escape, spell: Callable[[str], str] = str
     ) -> None:
         """`escape` is for parameters. `spell` is for the config's own text and its secrets."""
-        self._escape = escape
         self._parts: list[str | Callable[[], str] | _Field] = []
         position = 0
         for place in _PLACE.finditer(template):
             self._parts.append(spell(template[position : place.start()]))
             position = place.end()
             if place[2]:
-                self._parts.append(_Field(place[2]))
+                in_query = escape is _in_path and "?" in template[:position]
+                self._parts.append(_Field(place[2], _in_query if in_query else escape))
             else:
                 read = partial(_read_secret, place, vault, spell)
                 value = read()  # a file is read now too, so that a wrong path shows at start-up
@@ -67,7 +68,7 @@ class _Text:
             if isinstance(part, str):
                 filled += part
             elif isinstance(part, _Field):
-                filled += sample or self._escape(part.path, value_at(values, part.path))
+                filled += sample or part.escape(part.path, value_at(values, part.path))
             else:
                 filled += part()
         return filled
@@ -87,7 +88,7 @@ class RequestTemplate:
     def __init__(self, http: HttpTarget, vault: Secrets, sends_params: bool = True) -> None:
         vault.remember_written(http.url, http.headers)
         self._method, self._encoding = http.method, http.encoding
-        self._url = _Text(http.url, vault, _in_url, _url_text)
+        self._url = _Text(http.url, vault, _in_path, _url_text)
         self._used = {"$id", *templates.fields(http.url)}
         self._body = None if http.body is None else _compile(http.body, vault)
         self._sends_params = sends_params
@@ -159,12 +160,20 @@ def _scalar(field: str, value: Any) -> str:
     return as_text(value)
 
 
-def _in_url(field: str, value: Any) -> str:
-    text = _scalar(field, value)
+def _in_path(field: str, value: Any) -> str:
     # Some servers decode %2F before they resolve dots, so escaping alone is not enough.
-    if not text or _DOTS.search(text):
-        raise InvalidInput(f"parameter '{field}' goes in a URL, so it cannot be empty, . or ..")
-    return quote(text, safe="")
+    if _DOTS.search(_scalar(field, value)):
+        raise InvalidInput(
+            f"parameter '{field}' goes in a URL, so it cannot hold . or .. as a step"
+        )
+    return _in_query(field, value)
+
+
+def _in_query(field: str, value: Any) -> str:
+    # To most APIs, an empty id or filter means "all of them".
+    if value == "":
+        raise InvalidInput(f"parameter '{field}' goes in a URL, so it cannot be empty")
+    return quote(_scalar(field, value), safe="")
 
 
 def _in_header(field: str, value: Any) -> str:

@@ -63,12 +63,15 @@ class Signature:
         dumped = arguments.model_dump(by_alias=True, round_trip=True, warnings=False)
         settled = {}
         for name, value in dumped.items():
+            if name in params and value == params[name]:
+                settled[name] = params[name]
+                continue
             try:
                 settled[name] = plain(value)
                 jsonio.check_limits(settled[name])
             except (InvalidInput, ValueError):
                 raise InvalidInput(f"{parameter([name])} has no exact JSON form") from None
-        if jsonio.canonical(settled) == jsonio.canonical(params):
+        if settled == params:
             return params
         # The function will get its arguments from the settled value, so that must mean the same.
         self._checker.check(settled)
@@ -107,12 +110,15 @@ class Signature:
 
 def plain(value: Any) -> Any:
     """A value in JSON's types, as policy should see it. Raises ValueError if there is none."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, BaseModel):
         value = value.model_dump(by_alias=True)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         value = dataclasses.asdict(value)
     if isinstance(value, dict):
-        keys = to_jsonable_python(dict.fromkeys(value))
+        is_json = all(type(key) is str for key in value)
+        keys = value if is_json else to_jsonable_python(dict.fromkeys(value))
         return dict(zip(keys, map(plain, value.values()), strict=True))
     if isinstance(value, list | tuple):
         return [plain(member) for member in value]
@@ -123,6 +129,6 @@ def plain(value: Any) -> Any:
         if Decimal(repr(float(value))) != value:
             raise ValueError
         value = float(value)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
     return to_jsonable_python(value)
