@@ -1,0 +1,38 @@
+"""The Python SDK. `Client` and `AsyncClient` have the same methods."""
+
+from interlock.client.clients import AsyncClient, Client
+from interlock.client.events import model_call, retrieval, tool_call
+from interlock.client.exchange import Unanswered
+from interlock.client.operations import Options
+from interlock.client.outcomes import (
+    Action,
+    Cancelled,
+    Denied,
+    Expired,
+    Failed,
+    NotExecuted,
+    Offer,
+    Pending,
+    Rejected,
+    Unknown,
+)
+
+__all__ = [
+    "Action",
+    "AsyncClient",
+    "Cancelled",
+    "Client",
+    "Denied",
+    "Expired",
+    "Failed",
+    "NotExecuted",
+    "Offer",
+    "Options",
+    "Pending",
+    "Rejected",
+    "Unanswered",
+    "Unknown",
+    "model_call",
+    "retrieval",
+    "tool_call",
+]

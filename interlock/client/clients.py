@@ -1,0 +1,114 @@
+"""The two clients. They carry out the plans in `operations`, and decide nothing themselves."""
+
+import asyncio
+import ssl
+import time
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from interlock.client.exchange import Endpoint, Plan
+from interlock.client.operations import Operations
+
+T = TypeVar("T")
+
+
+class _Connected(Operations):
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 30,
+        retry_for: float = 60,
+        verify: ssl.SSLContext | None = None,
+    ) -> None:
+        """`url` and `token` default to INTERLOCK_URL and INTERLOCK_TOKEN. Times are in seconds."""
+        self.endpoint = Endpoint(url, token, timeout, retry_for)
+        place = httpx.URL(self.endpoint.url)
+        if verify is None:
+            # Loading the trusted certificates is slow, and plain HTTP needs none.
+            secure = place.scheme == "https"
+            verify = (
+                httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            )
+        self._settings: dict[str, Any] = {
+            "verify": verify,
+            # Each wait holds a connection, so a cap would queue new actions behind approvals.
+            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            # A proxy from the environment would be handed the key, and could not reach loopback.
+            "trust_env": not (place.host in ("localhost", "::1") or place.host.startswith("127.")),
+        }
+        self._open()
+
+    def _open(self) -> None:
+        raise NotImplementedError
+
+
+class Client(_Connected):
+    """Threads may share one."""
+
+    def _open(self) -> None:
+        self._http = httpx.Client(**self._settings)
+
+    def carry_out(self, plan: Plan[T]) -> T:
+        answer: Any = None
+        while True:
+            try:
+                step = plan.throw(answer) if isinstance(answer, Exception) else plan.send(answer)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            try:
+                is_request = isinstance(step, httpx.Request)
+                answer = (self._http.send if is_request else time.sleep)(step)  # type: ignore[arg-type]
+            except httpx.RequestError as error:
+                answer = error
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Connected):
+    is_async = True
+
+    def _open(self) -> None:
+        self._pools: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
+
+    @property
+    def http(self) -> httpx.AsyncClient:
+        """A connection belongs to one event loop, and a client may outlive an `asyncio.run`."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._pools:
+            for closed in [other for other in list(self._pools) if other.is_closed()]:
+                self._pools.pop(closed, None)
+            self._pools[loop] = httpx.AsyncClient(**self._settings)
+        return self._pools[loop]
+
+    async def carry_out(self, plan: Plan[T]) -> T:
+        answer: Any = None
+        while True:
+            try:
+                step = plan.throw(answer) if isinstance(answer, Exception) else plan.send(answer)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            try:
+                is_request = isinstance(step, httpx.Request)
+                answer = await (self.http.send if is_request else asyncio.sleep)(step)  # type: ignore[arg-type]
+            except httpx.RequestError as error:
+                answer = error
+
+    async def aclose(self) -> None:
+        if pool := self._pools.pop(asyncio.get_running_loop(), None):
+            await pool.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

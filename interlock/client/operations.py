@@ -1,0 +1,250 @@
+"""Everything that a client can do, written once as plans (see `exchange`)."""
+
+import logging
+import math
+import secrets
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from dataclasses import fields
+from functools import update_wrapper
+from types import MethodType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    ParamSpec,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
+
+from interlock.client.events import Event
+from interlock.client.exchange import Endpoint, Plan, encode, problem_in, value_in
+from interlock.client.outcomes import Action, Offer
+from interlock.errors import InvalidInput, Unavailable
+
+if TYPE_CHECKING:
+    from interlock.client.clients import AsyncClient, Client
+
+log = logging.getLogger("interlock.client")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_POLL_SECONDS = 30  # proxies commonly close a connection that is quiet for 60
+
+
+class Options(TypedDict, total=False):
+    """What may go with an action. All but the key are members of the request's body."""
+
+    idempotency_key: str | None
+    subject: Mapping[str, str] | None
+    on_behalf_of: str | None
+    model: str | None
+    context: Any
+    events: Iterable[Event] | None
+    parent_id: str | None
+
+
+class operation(Generic[P, T]):
+    """Makes a plan a method: a plain one of `Client`, and a coroutine of `AsyncClient`."""
+
+    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
+        def plain(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return client.carry_out(plan(client, *args, **kwargs))
+
+        async def awaited(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await client.carry_out(plan(client, *args, **kwargs))
+
+        self._plain, self._awaited = update_wrapper(plain, plan), update_wrapper(awaited, plan)
+
+    @overload
+    def __get__(self, client: "Client", owner: Any) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: "AsyncClient", owner: Any) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, client: Any, owner: Any) -> Any:
+        function = self._awaited if owner.is_async else self._plain
+        return function if client is None else MethodType(function, client)
+
+
+class Operations:
+    is_async = False
+    endpoint: Endpoint
+
+    @operation
+    def submit(
+        self,
+        action: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        wait: float = 30,
+        **options: Unpack[Options],
+    ) -> Plan[Action]:
+        """Asks for an action. Returns once it is final or pending approval, or after `wait` s."""
+        return submitting(self.endpoint, action, params, wait, options)
+
+    @operation
+    def run(
+        self,
+        action: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        wait: float | None = None,
+        **options: Unpack[Options],
+    ) -> Plan[Any]:
+        """Asks for an action, waits for any approval, and returns its result or raises."""
+        return (yield from finishing(self.endpoint, action, params, wait, options)).result
+
+    @operation
+    def get(self, action: Action | str) -> Plan[Action]:
+        """The action as it stands now."""
+        return waiting(self.endpoint, action, 0)
+
+    @operation
+    def wait(self, action: Action | str, seconds: float | None = None) -> Plan[Action]:
+        """The action once it is final, or as it stands after `seconds`."""
+        return waiting(self.endpoint, action, seconds)
+
+    @operation
+    def cancel(self, action: Action | str) -> Plan[Action]:
+        """Withdraws an action. Raises `Conflict` if it is too late."""
+        return Action((yield from self._call("POST", f"{_path(action)}/cancel")))
+
+    @operation
+    def catalogue(self) -> Plan[list[Offer]]:
+        """The actions on offer."""
+        return listing(self.endpoint)
+
+    @operation
+    def record(self, action: Action | str) -> Plan[dict[str, Any]]:
+        """A final action's signed SRF record."""
+        return self._call("GET", f"{_path(action)}/record")
+
+    @operation
+    def traces(self, action: Action | str) -> Plan[list[dict[str, Any]]]:
+        """The action's Sentinel traces, oldest first."""
+        return self._call("GET", f"{_path(action)}/traces")
+
+    @operation
+    def approvals(
+        self, *, action: str | None = None, agent: str | None = None, limit: int | None = None
+    ) -> Plan[list[Action]]:
+        """What this person may decide, soonest to expire first."""
+        found: list[Action] = []
+        query: dict[str, Any] = {"action": action, "agent": agent, "limit": min(limit or 200, 200)}
+        while limit is None or len(found) < limit:
+            page = yield from self._call("GET", "/v1/approvals", query)
+            found += map(Action, page["items"])
+            if not page["next"]:
+                break
+            query["cursor"] = page["next"]
+        return found[:limit]
+
+    @operation
+    def vote(
+        self,
+        action: Action | str,
+        decision: Literal["approve", "reject"],
+        *,
+        reason: str | None = None,
+        params_hash: str | None = None,
+        basis: str | None = None,
+    ) -> Plan[Action]:
+        """Votes on the action as the person saw it. With only an id, give its `params_hash`."""
+        if isinstance(action, Action):
+            params_hash = params_hash or action.params_hash
+            basis = basis or action.data.get("approval", {}).get("basis")
+        body = {"decision": decision, "reason": reason, "params_hash": params_hash, "basis": basis}
+        return Action((yield from self._call("POST", _path(action, "approvals"), body=body)))
+
+    @operation
+    def settle(self, action: Action | str, *, happened: bool, reason: str) -> Plan[Action]:
+        """An admin's word on whether an `unknown` action happened."""
+        body = {"happened": happened, "reason": reason}
+        return Action((yield from self._call("POST", f"{_path(action)}/settle", body=body)))
+
+    @operation
+    def request(
+        self, method: str, path: str, *, query: Mapping[str, Any] | None = None, body: Any = None
+    ) -> Plan[Any]:
+        """Calls any route that answers in JSON. Query members that are None are left out."""
+        return self._call(method.upper(), path, query, body)
+
+    @operation
+    def download(self, path: str, *, query: Mapping[str, Any] | None = None) -> Plan[bytes]:
+        """The exact bytes of any route's answer."""
+        request = self.endpoint.request("GET", path, query)
+        response = yield from self.endpoint.send(request, repeatable=True)
+        if not response.is_success:
+            raise problem_in(response)
+        return response.content
+
+    def _call(
+        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
+    ) -> Plan[Any]:
+        request = self.endpoint.request(method, path, query, None if body is None else encode(body))
+        return value_in((yield from self.endpoint.send(request, repeatable=method == "GET")))
+
+
+def listing(endpoint: Endpoint) -> Plan[list[Offer]]:
+    response = yield from endpoint.send(endpoint.request("GET", "/v1/catalogue"), repeatable=True)
+    names = [field.name for field in fields(Offer)]
+    return [Offer(*map(item.get, names)) for item in value_in(response)["items"]]
+
+
+def submitting(
+    endpoint: Endpoint, name: str, params: Mapping[str, Any] | None, wait: float, options: Options
+) -> Plan[Action]:
+    body: dict[str, Any] = {member: value for member, value in options.items() if value is not None}
+    key = body.pop("idempotency_key", secrets.token_hex(16))
+    if not (key and key.isascii() and key.isprintable() and key == key.strip()):
+        raise InvalidInput("an idempotency key is printable ASCII, with no space at either end")
+    if "events" in body:
+        body["events"] = list(body["events"])
+    content = encode({**body, "action": name, "params": dict(params or {})})
+    headers = {b"idempotency-key": key.encode()}
+    request = endpoint.request("POST", f"/v1/actions?wait={wait:f}", None, content, headers, wait)
+    return Action(value_in((yield from endpoint.send(request, repeatable=True))))
+
+
+def waiting(endpoint: Endpoint, action: Action | str, seconds: float | None) -> Plan[Action]:
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    while True:
+        asked_at = time.monotonic()
+        wait = min(max(deadline - asked_at, 0), _POLL_SECONDS)
+        request = endpoint.request("GET", f"{_path(action)}?wait={wait:f}", wait=wait)
+        seen = Action(value_in((yield from endpoint.send(request, repeatable=True))))
+        if seen.is_final or time.monotonic() >= deadline:
+            return seen
+        if time.monotonic() - asked_at < 0.1:
+            yield 0.1  # a gateway that is shutting down answers at once
+
+
+def finishing(
+    endpoint: Endpoint,
+    name: str,
+    params: Mapping[str, Any] | None,
+    seconds: float | None,
+    options: Options,
+) -> Plan[Action]:
+    limit, start = math.inf if seconds is None else seconds, time.monotonic()
+    action = yield from submitting(endpoint, name, params, min(limit, _POLL_SECONDS), options)
+    left = start + limit - time.monotonic()
+    if action.is_final or left <= 0:
+        return action
+    if action.status == "pending_approval":
+        log.warning("%s", action)
+    try:
+        return (yield from waiting(endpoint, action, left))
+    except Unavailable:
+        return action  # it was acknowledged, so the caller must not take it for lost and ask again
+
+
+def _path(action: Action | str, collection: str = "actions") -> str:
+    action_id = action if isinstance(action, str) else action.id
+    if not (action_id.isascii() and action_id.replace("-", "").isalnum()):
+        raise InvalidInput("an action's id is DEC- and 26 letters and digits")
+    return f"/v1/{collection}/{action_id}"

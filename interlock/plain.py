@@ -1,0 +1,32 @@
+"""Python's values in JSON's types, spelt the same by the SDK and by the worker."""
+
+import dataclasses
+import json
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+
+def plain(value: Any) -> Any:
+    """A value in JSON's types, as policy should see it. Raises ValueError if there is none."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump(by_alias=True)
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = dataclasses.asdict(value)
+    if isinstance(value, dict):
+        keys = to_jsonable_python(dict.fromkeys(value))
+        return dict(zip(keys, map(plain, value.values()), strict=True))
+    if isinstance(value, list | tuple):
+        return [plain(member) for member in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=json.dumps)
+    if isinstance(value, Decimal):
+        # pydantic would make it a string, and in Rego every string is greater than every number.
+        if Decimal(repr(float(value))) != value:
+            raise ValueError
+        value = float(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return to_jsonable_python(value)
