@@ -1,0 +1,113 @@
+"""`/v1/ledger`: keys, checkpoints, proofs and bundles, for auditors."""
+
+import asyncio
+import io
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated
+from weakref import WeakKeyDictionary
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from pydantic import BaseModel, Field
+
+from interlock.errors import InvalidInput
+from interlock.evidence.bundle.manifest import Scope
+from interlock.evidence.keys import format_keys
+from interlock.models.credential import AUDITOR
+from interlock.store import Store, proofs
+from interlock.store.bundles import scope_of, write_bundle
+from interlock_gateway.access import require_role
+from interlock_gateway.api.calls import Caller, gateway_of, json_response
+
+_CHUNK = 1024 * 1024
+_NOT_CACHED = {"cache-control": "no-store"}
+# Packing competes with agents' requests for the process, so bundles take turns.
+_packing: WeakKeyDictionary[Store, asyncio.Semaphore] = WeakKeyDictionary()
+
+Size = Annotated[int, Field(ge=0, lt=2**53)]
+Text = Annotated[str | None, Query(max_length=600, pattern=r"^[^\x00]*$")]
+
+
+async def _auditors_store(request: Request, caller: Caller) -> Store:
+    require_role(caller, AUDITOR)
+    return gateway_of(request).store
+
+
+AuditorsStore = Annotated[Store, Depends(_auditors_store)]
+router = APIRouter(prefix="/v1/ledger", tags=["ledger"])
+
+
+class ConsistencyProof(BaseModel):
+    old_size: int
+    size: int
+    proof: list[str] = Field(description="RFC 9162 consistency proof, each hash in base64.")
+
+
+@router.get("/keys")
+async def keys(store: AuditorsStore) -> Response:
+    """The ledger's public keys as a JSON Web Key Set, with the positions that each may sign."""
+    return json_response(format_keys(await proofs.public_keys(store.database)).encode())
+
+
+@router.get("/checkpoint", response_class=PlainTextResponse)
+async def checkpoint(store: AuditorsStore, extends: Size | None = None) -> Response:
+    """A signed checkpoint of the ledger now. `extends` adds the proof from that earlier size."""
+    return PlainTextResponse(await proofs.checkpoint(store, extends), headers=_NOT_CACHED)
+
+
+@router.get("/consistency")
+async def consistency(store: AuditorsStore, old_size: Size, size: Size) -> ConsistencyProof:
+    """Proof that the ledger's first `size` records begin with its first `old_size`."""
+    if size > (largest := (await store.state()).size):
+        raise InvalidInput(f"size is beyond the ledger, which has {largest} records")
+    (proof,) = await proofs.consistency(store.database, [old_size], size)
+    return ConsistencyProof(
+        old_size=old_size, size=size, proof=[b64encode(step).decode() for step in proof]
+    )
+
+
+@router.get(
+    "/bundle", response_class=Response, responses={200: {"content": {"application/zip": {}}}}
+)
+async def bundle(
+    store: AuditorsStore,
+    subject: Text = None,
+    action_id: Annotated[str | None, Query(alias="id", pattern=r"^[\w-]{1,64}$")] = None,
+    since: Text = None,
+    until: Text = None,
+    originals: bool = False,
+    extends: Size | None = None,
+) -> Response:
+    """A zip of the evidence for a subject (`TYPE/ID`), one action or a period."""
+    scope = scope_of(subject, action_id, since, until)
+    return await bundle_response(
+        store, scope, originals=originals, extends=[] if extends is None else [extends]
+    )
+
+
+async def bundle_response(
+    store: Store, scope: Scope, *, originals: bool = False, extends: Sequence[int] = ()
+) -> Response:
+    """The caller has checked that this person may see it."""
+    file = SpooledTemporaryFile(8 * _CHUNK)  # noqa: SIM115 (closed once it has been sent)
+    try:
+        async with _packing.setdefault(store, asyncio.Semaphore(2)):
+            await write_bundle(store, scope, file, originals=originals, extends=extends)
+    except BaseException:
+        file.close()
+        raise
+    name = re.sub(r"[^A-Za-z0-9]+", "-", scope.action_id or scope.subject or "period")[:80]
+    headers = {
+        "content-disposition": f'attachment; filename="evidence-{name}.zip"',
+        "content-length": str(file.seek(0, io.SEEK_END)),
+    }
+    return StreamingResponse(_chunks(file), 200, _NOT_CACHED | headers, "application/zip")
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(_CHUNK), b"")

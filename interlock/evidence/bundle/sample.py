@@ -1,0 +1,22 @@
+"""The CSV that auditors sample from. No cell of it is a formula in any spreadsheet."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+from interlock.evidence.bundle.summary import Summary
+from interlock.text import one_line
+
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*+[=+\-@\uff1d\uff0b\uff0d\uff20])')
+
+
+def row(cells: Iterable[object]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(_FORMULA.sub("'", one_line(str(cell))) for cell in cells)
+    return line.getvalue().encode()
+
+
+HEADER = codecs.BOM_UTF8 + row(Summary._fields)  # without the mark, Excel does not assume UTF-8
