@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from interlock.config import Config
 from interlock.store import Store
-from interlock_gateway.api import actions, approvals, health
+from interlock_gateway.api import actions, approvals, health, ledger
 from interlock_gateway.api.calls import BODY_SCHEMAS
 from interlock_gateway.api.problems import PROBLEM_RESPONSES, handle_problems
 from interlock_gateway.service import Gateway
@@ -25,6 +25,6 @@ def create_app(config: Config, store: Store) -> FastAPI:
     app = _App(title="Interlock", version=version("interlock"), docs_url=None, redoc_url=None)
     app.state.gateway = Gateway(store)
     handle_problems(app)
-    for routes in (actions, approvals, health):
+    for routes in (actions, approvals, health, ledger):
         app.include_router(routes.router, responses=PROBLEM_RESPONSES)
     return app
