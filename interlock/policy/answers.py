@@ -140,7 +140,9 @@ def _requirement(written: _RequireApproval) -> Requirement:
         self_approval=written.self_approval,
         oidc=written.oidc,
         remind=None if written.remind is None else _duration("remind", written.remind),
-        escalate=escalate and Escalation(escalate.role, _duration("escalate", escalate.after)),
+        escalate=Escalation(escalate.role, _duration("escalate", escalate.after))
+        if escalate
+        else None,
     )
 
 

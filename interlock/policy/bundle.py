@@ -1,12 +1,17 @@
-"""The files that OPA loads: a policy, the combiner, and the references that join them."""
+"""The files that OPA loads: a policy, its data, the combiner, and the references that join them."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from typing import Any
 
+from interlock.policy.analysis.guards import Guard, is_exact
+from interlock.policy.analysis.syntax import Name, Rule
 from interlock.policy.answers import KINDS
+from interlock.policy.edits import Edit, edited
+from interlock.policy.inputs import encode
 from interlock.policy.shipped import SHIPPED
 
-ENTRY_PACKAGE, ENTRY_RULE = "interlock.verdict", "answers"
+ENTRY = ("interlock", "verdict", "answers")
 _POLICY = "policy/"
 
 
@@ -23,21 +28,54 @@ def source_name(bundled: str) -> str | None:
     return original if original.lower().endswith(".rego") else name
 
 
-def own_files(revision: str, deciding: Iterable[tuple[tuple[str, ...], str]]) -> dict[str, str]:
-    """`deciding` is each (package, kind) that has rules.
+class Bundle:
+    def __init__(self, revision: str, rego: dict[str, str]) -> None:
+        self.revision = revision
+        self.rego = rego
+        self.data: dict[str, Any] = {}
+        self.edits: dict[str, list[Edit]] = defaultdict(list)
+        self._referred: dict[Name, Guard] = {}
 
-    Each is named outright. Iterating over `data.policies` would miss nested packages, run tests
-    and helpers, and take a data file's `allow` key for a rule.
-    """
-    members: dict[str, list[str]] = {kind: [] for kind in KINDS}
-    for package, kind in sorted(set(deciding)):
-        reference = "data" + "".join(f"[{json.dumps(step)}]" for step in (*package, kind))
-        members[kind].append(f"{kind}[{json.dumps('.'.join(package))}] := {reference}")
-    lines = ["package interlock.rules", f"revision := {json.dumps(revision)}"]
-    for kind in KINDS:
-        lines += members[kind] or [f"{kind} := {{}}"]
-    return {
-        "interlock/rules.rego": "\n".join(lines) + "\n",
-        "interlock/verdict.rego": (SHIPPED / "interlock/verdict/verdict.rego").read_text(),
-        "interlock/authz.rego": (SHIPPED / "system/authz/authz.rego").read_text(),
-    }
+    def refer_to(self, rule: Rule, guard: Guard) -> None:
+        """Each rule is named outright.
+
+        Iterating over `data.policies` would miss nested packages, run tests and helpers, and take
+        a data file's `allow` key for a rule.
+        """
+        if not (rule.is_default and rule.result.value is False):
+            self._referred[rule.path] = self._referred.get(rule.path, guard).either(guard)
+
+    def policy_files(self, probes: dict[str, list[Edit]] | None = None) -> dict[str, str]:
+        return {
+            bundled_name(name): edited(text, [*(probes or {}).get(name, ()), *self.edits[name]])
+            for name, text in self.rego.items()
+        }
+
+    def files(self, probes: dict[str, list[Edit]] | None = None) -> dict[str, str]:
+        return self.policy_files(probes) | {
+            "data.json": encode(self.data).decode(),
+            "interlock/rules.rego": self._references(),
+            "interlock/verdict.rego": (SHIPPED / "interlock/verdict/verdict.rego").read_text(),
+            "interlock/authz.rego": (SHIPPED / "system/authz/authz.rego").read_text(),
+        }
+
+    def _references(self) -> str:
+        lines: dict[str, list[str]] = {kind: [] for kind in KINDS}
+        for path, guard in self._referred.items():
+            package, kind = _quoted(".".join(path[:-1])), path[-1]
+            line = f"{kind}[{package}] := data" + "".join(f"[{_quoted(step)}]" for step in path)
+            if guard.actions and is_exact(guard.actions):
+                # OPA indexes this test, and so never visits packages about other actions.
+                lines[kind] += [
+                    f"{line} if input.action == {_quoted(a)}" for a in sorted(guard.actions)
+                ]
+            else:
+                lines[kind].append(line)
+        rules = [line for kind in KINDS for line in lines[kind] or [f"{kind} := {{}}"]]
+        return "\n".join(
+            ["package interlock.rules", f"revision := {_quoted(self.revision)}", *rules]
+        )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,7 +1,10 @@
-"""Checks a policy and builds its bundle."""
+"""Checks a policy and builds its bundle. The gateway and every policy command start here."""
 
-import tempfile
+import json
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -9,34 +12,127 @@ from interlock import binaries
 from interlock.config import Config
 from interlock.models.catalogue import Catalogue
 from interlock.policy import opa
-from interlock.policy.answers import KINDS
-from interlock.policy.bundle import bundled_name, own_files, source_name
+from interlock.policy.analysis.actions import Actions
+from interlock.policy.analysis.frames import Frame
+from interlock.policy.analysis.guards import Guards
+from interlock.policy.analysis.messages import Message
+from interlock.policy.analysis.program import Program, data_path
+from interlock.policy.analysis.references import check_references
+from interlock.policy.analysis.structure import RESERVED, check_structure
+from interlock.policy.analysis.vanishing import check_vanishing, stand_ins
+from interlock.policy.bundle import Bundle, bundled_name, source_name
+from interlock.policy.data import Unreadable, mount
 from interlock.policy.findings import Finding, Refused
 from interlock.policy.source import PolicySource, is_rego
 
 
 class Checked(Struct):
-    revision: str
     opa: Path
-    bundle: dict[str, str]
+    program: Program
+    bundle: Bundle
+    warnings: list[Finding]
+    folder: str  # what to call the policy folder in messages
 
 
-def check(source: PolicySource, config: Config, catalogue: Catalogue) -> Checked:
+def check(
+    source: PolicySource,
+    config: Config,
+    catalogue: Catalogue,
+    *,
+    complete: bool = True,
+    folder: str | None = None,
+) -> Checked:
+    """Raises Refused. Unless the catalogue is `complete`, Python actions may be missing from it."""
     binary = binaries.find("opa", config.opa.binary)
-    files = {bundled_name(name): text for name, text in source.files.items() if is_rego(name)}
-    deciding = []
-    with tempfile.TemporaryDirectory() as scratch:
-        opa.write_files(Path(scratch), files)
-        report, _ = opa.run(binary, "check", "--strict", "-f", "json", ".", cwd=Path(scratch))
-        for error in report.get("errors", ()):
-            place = error["location"]
-            found = Finding(
-                "error", source_name(place["file"]) or "", place["row"], error["message"]
-            )
-            raise Refused([found], str(config.gateway.policies))
-        for name in files:
-            tree, _ = opa.run(binary, "parse", "-f", "json", name, cwd=Path(scratch))
-            package = tuple(step["value"] for step in tree["package"]["path"][1:])
-            names = {rule["head"].get("name") for rule in tree.get("rules", ())}
-            deciding += [(package, k) for k in KINDS if k in names and package[0] == "policies"]
-    return Checked(source.revision, binary, files | own_files(source.revision, deciding))
+    folder = folder or str(config.gateway.policies)
+    rego = {name: text for name, text in source.files.items() if is_rego(name)}
+    # The analysis takes it for granted that the Rego compiles.
+    _refuse_errors(compile_errors(binary, {bundled_name(n): t for n, t in rego.items()}), folder)
+
+    program, guards = Program(binary, rego), Guards()
+    actions = Actions(config, catalogue, complete)
+    bundle = Bundle(source.revision, rego)
+    _refuse_errors(_load_data(source, program, bundle.data), folder)
+    findings = [*check_structure(program), *check_references(program, guards, actions, bundle.data)]
+    misnamed = {(found.file, found.line) for found in findings if found.level == "error"}
+    for rule in program.deciding:
+        frame = Frame(program, rule)
+        bundle.refer_to(rule, guards.of(frame))
+        if rule.name[0] != "allow":
+            message = Message(frame, guards)
+            bundle.edits[rule.file] += stand_ins(rule, message, rego[rule.file])
+            vanishing = check_vanishing(rule, message, actions)
+            findings += [found for found in vanishing if (found.file, found.line) not in misnamed]
+    _refuse_errors(findings, folder)
+
+    mistyped = compile_errors(binary, bundle.policy_files(), actions.union().schema())
+    return Checked(binary, program, bundle, _refuse_errors([*findings, *mistyped], folder), folder)
+
+
+def _refuse_errors(findings: Iterable[Finding], folder: str) -> list[Finding]:
+    ordered = sorted(set(findings))
+    if any(finding.level == "error" for finding in ordered):
+        raise Refused(ordered, folder)
+    return ordered
+
+
+def compile_errors(binary: Path, files: dict[str, str], schema: Any = None) -> Iterator[Finding]:
+    """OPA's strict check, without the builtins that would make a verdict impossible to replay."""
+    capabilities = opa.capabilities(binary)
+    barred = {one["name"] for one in capabilities["builtins"] if one.get("nondeterministic")}
+    builtins = [one for one in capabilities["builtins"] if one["name"] not in barred]
+    settings = {
+        "capabilities.json": json.dumps(capabilities | {"builtins": builtins, "allow_net": []}),
+        "schema.json": json.dumps(schema),
+    }
+    options = ["--strict", "--format=json", "--max-errors=100", "--capabilities=capabilities.json"]
+    if schema is not None:
+        options.append("--schema=schema.json")
+    with opa.scratch(files | settings) as scratch:
+        report, _ = opa.run(binary, "check", *options, ".", cwd=scratch)
+    for error in report.get("errors", ()):
+        if schema is None or not _compares_objects(error):
+            yield finding_of(error, barred)
+
+
+def _compares_objects(error: dict[str, Any]) -> bool:
+    """OPA takes each of a schema's members to be required, and so faults `input.params == {}`."""
+    sides = [(error.get("details") or {}).get(side) for side in "ab"]
+    return all(isinstance(side, dict) and side.get("type") == "object" for side in sides)
+
+
+def finding_of(error: dict[str, Any], barred: Iterable[str] = ()) -> Finding:
+    place, message = error.get("location") or {}, " ".join(error["message"].split())
+    name = message.removeprefix("undefined function ")
+    if name in barred:
+        instead = "time.parse_rfc3339_ns(input.now)" if name == "time.now_ns" else "a fact"
+        message = f"`{name}` is nondeterministic, so no verdict could be replayed; use {instead}"
+    elif message == "match error":
+        message = "these two values never have the same type, so they are never equal"
+    elif message.startswith("conflicting rules"):
+        message += "; in one package a name is either a set (`contains`) or a single value"
+    elif re.search("`(if|contains)` keyword is required", message):
+        message += "; `opa fmt --v0-v1 -w FILE` updates older Rego"
+    file = source_name(place.get("file", "")) or ""
+    return Finding("error", file, max(place.get("row", 1), 1), message.replace("policy/", ""))
+
+
+def _load_data(source: PolicySource, program: Program, data: dict[str, Any]) -> Iterator[Finding]:
+    read = {path for rule in program.rules for term in rule.walk() if (path := data_path(term))}
+    for file, text in source.files.items():
+        if is_rego(file):
+            continue
+        try:
+            mount(file, text, data, read)
+        except Unreadable as error:
+            yield error.finding
+        taken = [(name,) for name in RESERVED] + [rule.path for rule in program.rules]
+        if clash := next((path for path in taken if _collides(data, path)), None):
+            yield Finding("error", file, 1, f"`data.{'.'.join(clash)}` is already taken by rules")
+            return
+
+
+def _collides(data: Any, path: tuple[str, ...]) -> bool:
+    if not path or not isinstance(data, dict):
+        return True
+    return path[0] in data and _collides(data[path[0]], path[1:])

@@ -9,7 +9,7 @@ from opa_client.opa_async import AsyncOpaClient  # type: ignore[import-untyped]
 from yarl import URL
 
 from interlock.policy.answers import Answer
-from interlock.policy.bundle import ENTRY_PACKAGE, ENTRY_RULE
+from interlock.policy.bundle import ENTRY
 from interlock.policy.inputs import encode
 
 
@@ -38,8 +38,7 @@ class SocketClient(AsyncOpaClient):  # type: ignore[misc]
     def __init__(self, socket: Path) -> None:
         super().__init__(host="opa", retries=0)
         self._socket = socket
-        entry = f"{ENTRY_PACKAGE.replace('.', '/')}/{ENTRY_RULE}"
-        self._entry = URL(f"{self.root_url}/data/{entry}?strict-builtin-errors=true")
+        self._entry = URL(f"{self.root_url}/data/{'/'.join(ENTRY)}?strict-builtin-errors=true")
 
     async def _init_session(self) -> None:
         self._session = aiohttp.ClientSession(

@@ -19,7 +19,7 @@ from interlock.policy.answers import policy_error, verdict_of
 from interlock.policy.bundle import source_name
 from interlock.policy.check import Checked, check
 from interlock.policy.client import Reply, SocketClient
-from interlock.policy.opa import write_files
+from interlock.policy.opa import environment, write_files
 from interlock.policy.source import PolicySource
 
 _LONGEST_SOCKET_FOLDER = 60  # a socket's whole path ends near 100 bytes
@@ -28,10 +28,13 @@ _LONGEST_SOCKET_FOLDER = 60  # a socket's whole path ends near 100 bytes
 class Engine:
     """Its policy never changes. To reload, start another and close this one."""
 
-    def __init__(self, checked: Checked, timeout: int) -> None:
-        self.revision = checked.revision
-        self._checked = checked
-        self._timeout = timeout
+    def __init__(self, checked: Checked, timeout: int, folder: Path) -> None:
+        self.revision = checked.bundle.revision
+        self.warnings = [warning.shown(checked.folder) for warning in checked.warnings]
+        self._opa, self._files = checked.opa, checked.bundle.files()
+        self._timeout, self._folder = timeout, folder
+        self._client = SocketClient(folder / "socket")
+        self.child = Child("opa", self._command, ready=self.healthy, env=environment())
         self._resources = contextlib.AsyncExitStack()
         self._in_flight = 0
         self._idle = asyncio.Event()
@@ -44,22 +47,18 @@ class Engine:
 
     @classmethod
     async def serve(cls, checked: Checked, timeout: int) -> Self:
-        engine = cls(checked, timeout)
         async with contextlib.AsyncExitStack() as resources:
-            engine._folder = Path(resources.enter_context(_private_folder()))
-            client = SocketClient(engine._folder / "socket")
-            engine._client = await resources.enter_async_context(client)
-            engine.child = await resources.enter_async_context(
-                Child("opa", engine._command, ready=engine.healthy, env=_environment())
-            )
+            engine = cls(checked, timeout, Path(resources.enter_context(_private_folder())))
+            await resources.enter_async_context(engine._client)
+            await resources.enter_async_context(engine.child)
             engine._resources = resources.pop_all()
         return engine
 
     def _command(self) -> list[str | Path]:
         # Written before each start, so that a restart loads this revision and nothing else.
-        write_files(self._folder / "bundle", self._checked.bundle)
+        write_files(self._folder / "bundle", self._files)
         return [
-            *(self._checked.opa, "run", "--server", "--skip-version-check"),
+            *(self._opa, "run", "--server", "--skip-version-check"),
             *("--addr", f"unix://{self._folder}/socket", "--unix-socket-perm", "600"),
             *("--authorization", "basic", "--log-level", "error"),
             *("--optimize-store-for-read-speed", "--shutdown-grace-period", "1"),
@@ -144,8 +143,3 @@ def _private_folder() -> tempfile.TemporaryDirectory[str]:
     usual = tempfile.gettempdir()
     parent = usual if len(os.fsencode(usual)) <= _LONGEST_SOCKET_FOLDER else "/tmp"
     return tempfile.TemporaryDirectory(prefix="interlock-", dir=parent, ignore_cleanup_errors=True)
-
-
-def _environment() -> dict[str, str]:
-    """OPA gets none of the worker's secrets, and no OPA_* variable can change its flags."""
-    return {"PATH": os.environ.get("PATH", os.defpath), "TZ": "UTC", "GOGC": "400"}

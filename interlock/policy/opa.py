@@ -1,7 +1,11 @@
 """Runs the `opa` program's one-shot commands."""
 
 import json
+import os
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,10 +13,17 @@ from typing import Any
 from interlock.errors import SetupError
 
 
+def environment() -> dict[str, str]:
+    """OPA gets none of the worker's secrets, and no OPA_* variable can change its flags."""
+    return {"PATH": os.environ.get("PATH", os.defpath), "TZ": "UTC", "GOGC": "400"}
+
+
 def run(opa: Path, *arguments: str, cwd: Path | None = None, stdin: bytes = b"") -> tuple[Any, str]:
     """Returns the JSON that it printed, on whichever stream, and the text on stderr."""
     try:
-        done = subprocess.run([opa, *arguments], cwd=cwd, input=stdin, capture_output=True)
+        done = subprocess.run(
+            [opa, *arguments], cwd=cwd, input=stdin, env=environment(), capture_output=True
+        )
     except OSError as error:
         raise SetupError(f"cannot run {opa}: {error.strerror}") from None
     printed = done.stderr.decode(errors="replace")
@@ -29,6 +40,13 @@ def capabilities(opa: Path) -> dict[str, Any]:
     if "rego_v1" not in found.get("features", ()):
         raise SetupError(f"{opa} is older than OPA 1.0; set `opa.binary` to a newer one")
     return found
+
+
+@contextmanager
+def scratch(files: dict[str, str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
+        write_files(Path(folder), files)
+        yield Path(folder)
 
 
 def write_files(folder: Path, files: dict[str, str]) -> None:

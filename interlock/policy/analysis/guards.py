@@ -1,0 +1,119 @@
+"""What is certain once a rule's conditions hold. It may know too little, but never too much."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import NamedTuple
+
+from interlock.policy.analysis.frames import Frame, InputPath, is_string
+from interlock.policy.analysis.syntax import Rule, Term
+
+ANY_REST = "*"
+"""Ends a prefix of actions' names."""
+
+_MESSAGE_MEMBERS = {"rule", "reason", "msg", "role"}
+
+
+class Guard(NamedTuple):
+    present: frozenset[InputPath] = frozenset()
+    actions: frozenset[str] | None = None  # the action is one of these
+    tests: bool = False  # whether anything but the action's name was looked at
+
+    def also(self, other: "Guard") -> "Guard":
+        named = [names for names in (self.actions, other.actions) if names is not None]
+        exact = [names for names in named if is_exact(names)]
+        actions = reduce(frozenset.__and__, exact) if exact else next(iter(named), None)
+        return Guard(self.present | other.present, actions, self.tests or other.tests)
+
+    def either(self, other: "Guard") -> "Guard":
+        actions = None
+        if self.actions is not None and other.actions is not None:
+            actions = self.actions | other.actions
+        return Guard(self.present & other.present, actions, self.tests or other.tests)
+
+    def admits(self, action: str) -> bool:
+        return self.actions is None or any(matches(name, action) for name in self.actions)
+
+
+def is_exact(names: Iterable[str]) -> bool:
+    return not any(name.endswith(ANY_REST) for name in names)
+
+
+def matches(name: str, action: str) -> bool:
+    return action.startswith(name[:-1]) if name.endswith(ANY_REST) else name == action
+
+
+def actions_named(test: Term, frame: Frame) -> list[Term] | None:
+    """The literals that a comparison holds `input.action` against."""
+    if test.kind != "call" or len(test.parts) != 2:
+        return None
+    operator, (left, right) = ".".join(test.value), test.parts
+    if operator in ("equal", "eq", "neq") and frame.path(right) == ("action",):
+        left, right = right, left
+    if frame.path(left) != ("action",):
+        return None
+    if operator == "internal.member_2":
+        return frame.strings(right)
+    literal = frame.meaning(right)[0]
+    if not is_string(literal) or operator not in ("equal", "eq", "neq", "startswith"):
+        return None
+    rest = ANY_REST if operator == "startswith" else ""
+    return [Term("scalar", literal.value + rest, place=literal.place)]
+
+
+def is_message(term: Term, frame: Frame) -> bool:
+    """Whether it looks like a sentence or a requirement, rather than a value to be tested."""
+    term, frame = frame.meaning(term)
+    if term.kind == "object":
+        return any(key.value in _MESSAGE_MEMBERS for key in term.parts[::2])
+    if term.value not in (("sprintf",), ("concat",)):
+        return False
+    return any(is_string(word) and " " in word.value for word in term.walk())
+
+
+class Guards:
+    def __init__(self) -> None:
+        self._known: dict[Rule, Guard] = {}
+
+    def of(self, frame: Frame) -> Guard:
+        if not frame.given and frame.rule in self._known:
+            return self._known[frame.rule]
+        implied = (self._implied(condition, frame, True) for condition in frame.conditions)
+        guard = reduce(Guard.also, implied, Guard())
+        if not frame.given:
+            self._known[frame.rule] = guard
+        return guard
+
+    def _implied(self, term: Term, frame: Frame, is_true: bool) -> Guard:
+        """What follows from the term being defined, or being true as well."""
+        if term.kind in ("opaque", "closure"):
+            return Guard(tests=True)
+        inner = (self._implied(part, frame, False) for part in term.parts if part.kind != "scalar")
+        guard = reduce(Guard.also, inner, self.through_helper(term, frame, is_true))
+        if term.kind in ("ref", "index") and (path := frame.path(term)) and _is_read(term, frame):
+            prefixes = frozenset(path[: length + 1] for length in range(len(path)))
+            guard = guard.also(Guard(prefixes, tests=path != ("action",)))
+        if is_true and term.value != ("neq",) and (named := actions_named(term, frame)) is not None:
+            guard = guard.also(Guard(actions=frozenset(name.value for name in named)))
+        return guard
+
+    def through_helper(self, term: Term, frame: Frame, is_true: bool) -> Guard:
+        """A helper is defined only if one of its definitions holds."""
+        guards = []
+        for helper in frame.helpers(term):
+            rule = helper.rule
+            whole = term.kind == "call" or len(term.parts) == len(rule.path)
+            true = is_true and whole and len(term.parts) <= len(rule.arguments or rule.path)
+            if rule.is_collection and whole:
+                return Guard(tests=True)  # an empty one is still defined
+            if true and rule.result.kind == "scalar" and rule.result.value is False:
+                continue
+            guard = self.of(helper)
+            if not is_message(rule.result, helper):
+                guard = guard.also(self._implied(rule.result, helper, true))
+            guards.append(guard)
+        return reduce(Guard.either, guards) if guards else Guard()
+
+
+def _is_read(term: Term, frame: Frame) -> bool:
+    """A bare name for `object.get(...)` is defined even when the field is not."""
+    return frame.meaning(term)[0].kind != "call"

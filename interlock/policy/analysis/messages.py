@@ -1,0 +1,185 @@
+"""Finds where a `deny` or `require_approval` would vanish because its result reads a missing field.
+
+In Rego a rule whose message is undefined does not fire. Where the read sits inside the rule's own
+sentence or object, it is plainly no condition, and it can be given a stand-in. Anywhere else
+(`cc := input.params.cc`, or a helper) the author may have meant it as a test, so it is reported.
+"""
+
+from typing import NamedTuple
+
+from interlock.policy.analysis.frames import Each, Frame, InputPath
+from interlock.policy.analysis.guards import Guard, Guards, is_message
+from interlock.policy.analysis.program import data_path
+from interlock.policy.analysis.syntax import Rule, Term
+
+_FORMATS = (("sprintf",), ("concat",))
+_ALWAYS = {("action",), ("now",), ("agent", "id"), ("subject", "id"), ("subject", "type")}
+
+
+class Read(NamedTuple):
+    """Unless the schema promises `path`, the rule can vanish."""
+
+    file: str
+    line: int
+    path: InputPath
+    guard: Guard
+
+
+class Message:
+    """All that one rule's result depends on."""
+
+    def __init__(self, frame: Frame, guards: Guards) -> None:
+        self.slots: dict[Term, list[Read]] = {}  # each takes a stand-in when it is undefined
+        self.reads: list[Read] = []
+        self.lookups: list[Term] = []  # in a table that may have no such entry
+        self._own, self._guards = frame, guards
+        self._entered: set[tuple[Rule, Guard, bool, bool]] = set()
+        self._enter(frame, Guard(), builds=True, whole=True)
+
+    def _enter(self, frame: Frame, guard: Guard, builds: bool, whole: bool) -> None:
+        visit = (frame.rule, guard, builds, whole)
+        if visit in self._entered and not frame.given:
+            return
+        self._entered.add(visit)
+        guard = guard.also(self._guards.of(frame))
+        if builds or is_message(frame.rule.result, frame):
+            for term in (*frame.rule.head.parts, frame.rule.result):
+                self._build(term, frame, guard, whole)
+        else:
+            for term in (frame.rule.result, *frame.assigned.values()):
+                self._test(term, frame, guard)
+        for condition in frame.conditions:
+            self._test(condition, frame, guard)
+
+    def _test(self, term: Term, frame: Frame, guard: Guard) -> None:
+        """A condition may count or pass on the messages that a helper collects."""
+        if term.kind == "opaque":
+            return
+        inner = [frame.inside(term)] if term.kind == "closure" else frame.helpers(term)
+        for helper in _without_fallback([*inner]):
+            self._enter(helper, guard, builds=False, whole=True)
+        for part in term.parts if term.kind != "closure" else ():
+            self._test(part, frame, guard)
+
+    def _build(self, term: Term, frame: Frame, guard: Guard, whole: bool) -> None:
+        if term.kind == "object":
+            for key, value in zip(term.parts[::2], term.parts[1::2], strict=True):
+                self._build(key, frame, guard, False)
+                self._slot(value, frame, guard)
+        elif _is_format(term):
+            self._build(term.parts[0], frame, guard, False)
+            for value in term.parts[1].parts:
+                self._slot(value, frame, guard)
+        elif term.kind == "closure":
+            self._enter(frame.inside(term), guard, builds=whole, whole=whole)
+        elif term.kind != "opaque":
+            self._reference(term, frame, guard, whole)
+
+    def _slot(self, term: Term, frame: Frame, guard: Guard) -> None:
+        if term.kind == "object" or _is_format(term):
+            self._build(term, frame, guard, False)
+        elif frame is self._own and _is_plain(term, frame):
+            unsure = [
+                (inner, frame.path(inner))
+                for inner in term.walk()
+                if inner.kind in ("ref", "index") and inner.parts
+            ]
+            unsure = [(t, path) for t, path in unsure if not path or _is_open(path, guard)]
+            if unsure:
+                file = frame.rule.file
+                self.slots[term] = [Read(file, t.line, path, guard) for t, path in unsure if path]
+            for name in term.locals():
+                self._variable(name, frame, guard, False)
+        else:
+            if _keys(term, frame) and data_path(term) is not None:
+                tested = {t.text for condition in frame.conditions for t in condition.walk()}
+                if frame is self._own and term.text not in tested:
+                    self.lookups.append(term)
+                guard = guard._replace(tests=True)
+            self._build(term, frame, guard, False)
+
+    def _reference(self, term: Term, frame: Frame, guard: Guard, whole: bool) -> None:
+        # `why := data.blocked[input.params.customer]` is the test, in a rule that has no other.
+        keys = [] if guard.tests else _keys(term, frame)
+        passes_on = term.kind in ("array", "index") or term.value in _PASSING
+        for part in term.parts:
+            if part not in keys:
+                self._build(part, frame, guard, whole and passes_on)
+        if term.local:
+            self._variable(term.local, frame, guard, whole)
+        helpers = [*frame.helpers(term)]
+        steps = len(term.parts) - (len(helpers[0].rule.path) if helpers else 0)
+        if term.kind in ("ref", "index") and steps and (path := frame.path(term)):
+            self._read(term, path, frame, guard)
+        if helpers:
+            self._helpers(term, helpers, frame, guard, whole)
+
+    def _variable(self, name: str, frame: Frame, guard: Guard, whole: bool) -> None:
+        if name in frame.assigned and name not in frame.tested:
+            self._build(frame.assigned[name], frame, guard, whole)
+
+    def _helpers(
+        self, term: Term, helpers: list[Frame], frame: Frame, guard: Guard, whole: bool
+    ) -> None:
+        collects = helpers[0].rule.is_collection
+        # A definition that starts `not input.params.note` deals with that field's absence.
+        absent = [
+            helper.path(condition.parts[0])
+            for helper in helpers
+            for condition in helper.conditions
+            if condition.kind == "opaque" and condition.value == "not"
+        ]
+        guard = guard.also(Guard(frozenset(path for path in absent if path)))
+        helpers = _without_fallback(helpers)
+        for helper in helpers:
+            builds = whole or not collects or helper.meaning(helper.rule.result)[0].kind == "object"
+            self._enter(helper, guard, builds, whole)
+        # `role := "cfo" if input.params.tier == "gold"` chooses a value; it does not veto the rule.
+        if not collects and (len(helpers) > 1 or (helpers and not whole and guard.tests)):
+            needs = [self._guards.of(helper).present for helper in helpers]
+            for path in sorted(frozenset.intersection(*needs), key=str):
+                self._read(term, path, frame, guard)
+
+    def _read(self, term: Term, path: InputPath, frame: Frame, guard: Guard) -> None:
+        if _is_open(path, guard):
+            self.reads.append(Read(frame.rule.file, term.line, path, guard))
+
+
+_PASSING = (("or",), ("union",), ("array", "concat"), ("sort",))
+
+
+def _is_format(term: Term) -> bool:
+    return term.kind == "call" and term.value in _FORMATS and term.parts[1].kind == "array"
+
+
+def _is_open(path: InputPath, guard: Guard) -> bool:
+    return path not in guard.present and path not in _ALWAYS
+
+
+def _keys(term: Term, frame: Frame) -> list[Term]:
+    """The computed keys with which a reference looks something up."""
+    steps = {"ref": term.parts, "index": term.parts[1:]}.get(term.kind, [])
+    return [key for key in steps if isinstance(step := frame.step(key), Each) and not step.iterates]
+
+
+def _is_plain(term: Term, frame: Frame) -> bool:
+    """Made of input, variables and builtins, with no iteration and no table that could say no."""
+    iterated = {name for value in frame.assigned.values() for name in value.locals()} | frame.tested
+    for inner in term.walk():
+        if inner.kind in ("closure", "opaque") or data_path(inner) is not None:
+            return False
+        if inner.local and not frame.is_bound(inner.local) and inner.local not in iterated:
+            return False
+        if _keys(inner, frame) and frame.path(inner) is None:
+            return False
+    return True
+
+
+def _without_fallback(helpers: list[Frame]) -> list[Frame]:
+    """With a `default`, or a last `else` that always holds, only that one has to be defined."""
+    fallbacks = [
+        helper
+        for helper in helpers
+        if (helper.rule.is_default or helper.rule.is_else) and not helper.conditions
+    ]
+    return fallbacks[-1:] or helpers
