@@ -52,7 +52,7 @@ class Intake:
             return True
         return time.monotonic() - turn.began > _LONGEST_IDLE_SECONDS
 
-    def close(self) -> None:
+    def end_turn(self) -> None:
         self._invited = self._turn = None
         self._changed.set()
 

@@ -63,7 +63,7 @@ async def running_worker(
         await store.put_setting(REFUSAL_SETTING, b"")
         polling = Polling(client, config, [activities, background])
         stack.push_async_callback(polling.stop)
-        stack.callback(intake.close)
+        stack.callback(intake.end_turn)
         await _first_workflow(upkeep, intake)
         store.roster.own_id, store.news.on_work = upkeep.worker_id, intake.put
         await upkeep.report_in()

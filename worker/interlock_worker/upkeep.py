@@ -105,5 +105,6 @@ class Upkeep:
         try:
             await self._client.service_client.check_health(timeout=timedelta(seconds=2))
         except RPCError:
+            self._intake.end_turn()
             return "Temporal is not answering"
         return None
