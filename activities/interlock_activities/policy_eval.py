@@ -6,9 +6,10 @@ from functools import partial
 from interlock.lifecycle.judging import Recorded, Sitting, needs_verdict, record_verdicts
 from interlock.models.action import Action
 from interlock.steps import Plan
-from interlock.store import Store
+from interlock.store import Store, sweep
 from interlock_activities.cases import Case, prepare
 from interlock_activities.executors.registry import Registry
+from interlock_activities.live_catalogue import LiveCatalogue
 from interlock_activities.live_policy import LivePolicy
 from interlock_activities.planning import plan_for
 from interlock_activities.spending import Spending
@@ -18,8 +19,11 @@ _STRAGGLER_SECONDS = 0.05
 
 
 class PolicyEval:
-    def __init__(self, store: Store, registry: Registry, policy: LivePolicy) -> None:
+    def __init__(
+        self, store: Store, registry: Registry, catalogue: LiveCatalogue, policy: LivePolicy
+    ) -> None:
         self._store, self._registry, self._policy = store, registry, policy
+        self._catalogue = catalogue
         self._spending = Spending(store, policy)
         self._budgeted = {name for each in store.config.budgets.values() for name in each.actions}
         self._stragglers: dict[tuple[str, int], asyncio.Task[Case]] = {}
@@ -57,16 +61,22 @@ class PolicyEval:
         judged: list[Action] = []
         for some, judge in ((free, self._sit), (charged, self._spending.judge)):
             recorded = await judge(some, catalogue) if some else []
-            if recorded == "old policy":
-                await self._policy.catch_up()
             if not isinstance(recorded, str):
                 judged += recorded
-            elif recorded != "old catalogue":  # the sweep takes those to an up-to-date worker
-                stragglers.append([case.action.id for case in some])
+            elif await self._can_try_again(recorded, ids := [case.action.id for case in some]):
+                stragglers.append(ids)
         plan = plan_for(judged, self._store.now())
         if stragglers:
             plan.setdefault("judge", []).extend(stragglers)
         return plan
+
+    async def _can_try_again(self, obstacle: str, ids: list[str]) -> bool:
+        if obstacle == "old policy":
+            await self._policy.catch_up()
+        elif obstacle == "old catalogue" and not await self._catalogue.catch_up():
+            await self._store.transact(sweep.leave_to_others, ids)
+            return False
+        return True
 
     async def _sit(self, cases: list[Case], catalogue: str) -> Recorded:
         revision, now = self._policy.revision, self._store.now()

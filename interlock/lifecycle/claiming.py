@@ -41,7 +41,7 @@ async def claim(tx: Transaction, bids: list[Bid]) -> list[list[Attempt]]:
             if action.stage == "claimed" and action.claim and action.claim.lease_until <= tx.now:
                 _rest_or_give_up(tx, action, action.claim, "the worker was lost during the attempt")
                 tx.hand_to_worker(action)
-            elif action.stage == "cleared" and catalogue.revision == tx.state.catalogue:
+            elif action.stage == "cleared":
                 if definition := _gate(tx, action, catalogue, standing):
                     granted[-1].append(await _grant(tx, action, definition))
                 else:
@@ -63,6 +63,7 @@ def _gate(
     elif (
         definition is None
         or definition.held
+        or catalogue.revision != tx.state.catalogue
         or definition.digest != evaluation.definition
         or evaluation.verdict.revision != tx.state.policy
         or evaluation.at + _VERDICT_LASTS < tx.now

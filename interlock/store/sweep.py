@@ -18,3 +18,8 @@ async def _take(tx: Transaction, limit: int) -> list[str]:
     again_at = tx.now + tx.config.worker.overdue_after
     await tx.sql.all("UPDATE actions SET due_at = ? WHERE id IN ?", again_at, ids)
     return ids
+
+
+async def leave_to_others(tx: Transaction, ids: list[str]) -> None:
+    sql = "UPDATE actions SET due_at = ? WHERE id IN ? AND due_at IS NOT NULL"
+    await tx.sql.all(sql, tx.now, ids)

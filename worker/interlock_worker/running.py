@@ -5,18 +5,19 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
-from interlock.policy.engine import Engine
-from interlock.policy.source import PolicySource, read_source
 from temporalio.client import Client
 
 from interlock import steps
 from interlock.config import Config
 from interlock.errors import SetupError, Unavailable
+from interlock.policy.engine import Engine
+from interlock.policy.source import PolicySource, read_source
 from interlock.store import Store, Transaction, revisions, roster
 from interlock_activities.approval import Waits
 from interlock_activities.execute import Execute
 from interlock_activities.executors.registry import Registry
 from interlock_activities.intake import Intake
+from interlock_activities.live_catalogue import LiveCatalogue
 from interlock_activities.live_policy import REFUSAL_SETTING, LivePolicy
 from interlock_activities.notify import Notify
 from interlock_activities.policy_eval import PolicyEval
@@ -47,8 +48,10 @@ async def running_worker(
         client = await connection
 
         intake, execute, waits = Intake(), Execute(store, registry), Waits(store, client)
-        activities = Activities()
-        activities.add(steps.POLICY_EVAL, PolicyEval(store, registry, policy).policy_eval)
+        catalogue, activities = LiveCatalogue(store, registry), Activities()
+        activities.add(
+            steps.POLICY_EVAL, PolicyEval(store, registry, catalogue, policy).policy_eval
+        )
         activities.add(steps.APPROVAL, waits.approval)
         activities.add(steps.EXECUTE, execute.execute)
         activities.add(steps.SEAL, Seal(store).seal)
@@ -58,7 +61,7 @@ async def running_worker(
         background.add(steps.RELEASE, waits.release)
         background.add(steps.NOTIFY, notify.notify)
 
-        upkeep = Upkeep(store, client, registry, policy, intake)
+        upkeep = Upkeep(store, client, catalogue, policy, intake)
         await store.transact(_go_live, source, registry, upkeep.worker_id)
         await store.put_setting(REFUSAL_SETTING, b"")
         polling = Polling(client, config, [activities, background])

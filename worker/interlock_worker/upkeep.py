@@ -12,9 +12,9 @@ from temporalio.service import RPCError
 
 from interlock.faults import describe
 from interlock.steps import SHARED_WORKFLOW
-from interlock.store import Store, Transaction, revisions, roster, sweep
-from interlock_activities.executors.registry import Registry
+from interlock.store import Store, roster, sweep
 from interlock_activities.intake import Intake
+from interlock_activities.live_catalogue import LiveCatalogue
 from interlock_activities.live_policy import LivePolicy
 
 log = logging.getLogger(__name__)
@@ -38,14 +38,17 @@ async def repeat(duty: Callable[[], Awaitable[object]], seconds: float) -> None:
 
 class Upkeep:
     def __init__(
-        self, store: Store, client: Client, registry: Registry, policy: LivePolicy, intake: Intake
+        self,
+        store: Store,
+        client: Client,
+        catalogue: LiveCatalogue,
+        policy: LivePolicy,
+        intake: Intake,
     ) -> None:
         self._store, self._client, self._intake = store, client, intake
-        self._registry, self._policy = registry, policy
+        self._catalogue, self._policy = catalogue, policy
         self.worker_id = f"worker-{secrets.token_hex(6)}"
-        self._published = registry.catalogue.revision
         self._reported: tuple[roster.Worker, int] | None = None
-        self._is_current = True
 
     async def stand_by(self) -> None:
         """Starts the next shared workflow while the present one is still taking actions."""
@@ -73,7 +76,7 @@ class Upkeep:
             async with asyncio.timeout(0.5):
                 await missed_some.wait()
         missed_some.clear()
-        if self._is_current and len(self._intake) < _SWEEP_SIZE:
+        if self._catalogue.is_live and len(self._intake) < _SWEEP_SIZE:
             overdue = await sweep.take_overdue(self._store, _SWEEP_SIZE)
             if overdue:
                 self._intake.put(overdue)
@@ -81,23 +84,13 @@ class Upkeep:
                 missed_some.set()
 
     async def report_in(self) -> None:
+        await self._catalogue.catch_up()
         await self._policy.catch_up()
-        worker = roster.Worker(
-            self.worker_id, self._registry.catalogue.revision, await self._problem()
-        )
+        worker = roster.Worker(self.worker_id, self._catalogue.revision, await self._problem())
         now = self._store.now()
         if not self._reported or self._reported[0] != worker or now >= self._reported[1]:
-            self._is_current = await self._store.transact(self._report, worker)
-            self._published = worker.catalogue
+            await self._store.transact(roster.report_in, worker)
             self._reported = (worker, now + roster.HEARTBEAT)
-
-    async def _report(self, tx: Transaction, worker: roster.Worker) -> bool:
-        await roster.report_in(tx, worker)
-        alive = await self._store.roster.alive(tx.sql)
-        orphaned = all(each.catalogue != tx.state.catalogue for each in alive)
-        if orphaned or worker.catalogue != self._published:
-            await revisions.publish_catalogue(tx, self._registry.catalogue)
-        return worker.catalogue == tx.state.catalogue
 
     async def _problem(self) -> str | None:
         if not await self._policy.healthy():

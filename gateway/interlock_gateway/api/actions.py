@@ -62,11 +62,14 @@ _DOCUMENTED_KEY = {
 async def submit(request: Request) -> Response:
     """Asks for an action. Answers when it is final or waits for approval."""
     gateway, caller = gateway_of(request), await caller_of(request)
+    key = request.headers.get("idempotency-key")
+    if key and not key.isprintable():  # such keys are kept for MCP's calls
+        raise InvalidInput("an Idempotency-Key has 1 to 255 printable characters")
     (action, result), _ = await gateway.submit(
         caller,
         read_body(Submission, await body_of(request)),
         wait=_wait(request, 30),
-        idempotency_key=request.headers.get("idempotency-key"),
+        idempotency_key=key,
         traceparent=request.headers.get("traceparent"),
     )
     return action_response(view(action, result, gateway.config))
@@ -127,5 +130,5 @@ async def settle(request: Request, caller: Caller, action_id: str) -> Response:
 async def catalogue(request: Request, _: Caller) -> Response:
     """The actions on offer, with their parameters' schemas."""
     offered = (await gateway_of(request).catalogue()).actions.values()
-    members = ("name", "description", "schema", "read_only", "idempotent", "held")
+    members = ("name", "kind", "description", "schema", "read_only", "idempotent", "held")
     return json_response({"items": [{m: getattr(each, m) for m in members} for each in offered]})

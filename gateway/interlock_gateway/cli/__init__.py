@@ -17,6 +17,7 @@ _SECTIONS = {
     "Act and approve": {
         "submit": ("submit", "Ask for an action."),
         "approvals": ("approvals", "List, read and decide waiting actions."),
+        "inbox": ("inbox", "Print a link that signs you in to the inbox."),
         "settle": ("approvals", "Say whether an `unknown` action happened."),
         "mcp": ("mcp", "Serve the gateway's actions over MCP on stdio."),
     },

@@ -21,6 +21,9 @@ CREATE TABLE credentials (
 );
 CREATE INDEX credentials_by_holder ON credentials (holder);
 
+-- Inbox sessions and one-time sign-in links, each under its token's hash.
+CREATE TABLE tickets (token_hash TEXT PRIMARY KEY, expires_at BIGINT NOT NULL, doc BLOB NOT NULL);
+
 CREATE TABLE policies (revision TEXT PRIMARY KEY, doc BLOB NOT NULL);
 
 CREATE TABLE catalogues (revision TEXT PRIMARY KEY, doc BLOB NOT NULL);
