@@ -33,9 +33,9 @@ def find(name: Program, configured: Path | None = None) -> Path:
     return Path(found).absolute() if found else pinned(name)
 
 
-def pinned(name: Program) -> Path:
+def pinned(name: Program, cache: Path | None = None) -> Path:
     """The version that Interlock is tested with, from the user's cache."""
-    prefix = cache_folder() / "-".join(PINNED[name])
+    prefix = (cache or cache_folder()) / "-".join(PINNED[name])
     program, complete = prefix / "bin" / name, prefix / ".complete"
     if complete.exists() and program.exists():
         return program

@@ -27,6 +27,11 @@ _POLL_SECONDS = 0.02
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 5.0
 
 
+def tethered(command: Command) -> list[str]:
+    """Start this in a session of its own, with a pipe for stdin. It dies when the pipe closes."""
+    return ["/bin/sh", "-c", _LIFELINE, "sh", *map(str, command)]
+
+
 class StartFailed(SetupError):
     """The program ended, or hung, before it was ready."""
 
@@ -118,7 +123,7 @@ class Child:
             childs_ends.callback(os.close, printing)
             run.callback(os.close, self._printed)
             self._process = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _LIFELINE, self.name, *map(str, command)),
+                *tethered(command),
                 stdin=watched,
                 stdout=printing,
                 stderr=printing,

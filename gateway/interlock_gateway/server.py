@@ -1,4 +1,4 @@
-"""Serves the API. The port and the certificate are tried first, before anything slow starts."""
+"""Serves HTTP. The port and the certificate are tried first, before anything slow starts."""
 
 import asyncio
 import errno
@@ -14,7 +14,7 @@ from interlock.config.services import split_address
 from interlock.errors import SetupError
 
 if TYPE_CHECKING:
-    from fastapi import FastAPI
+    from starlette.types import ASGIApp
 
 _BACKLOG = 4096
 _DRAIN_SECONDS = 10
@@ -34,7 +34,7 @@ def _explained(address: str) -> Iterator[None]:
 
 
 def bind(address: str) -> socket.socket:
-    """Connections are refused until `listen`."""
+    """Connections are refused until it is `serving`."""
     with _explained(address):
         found = socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM)
         family, kind, protocol, _, place = min(found, key=lambda each: each[0])  # IPv4 first
@@ -46,11 +46,6 @@ def bind(address: str) -> socket.socket:
             bound.close()
             raise
     return bound
-
-
-def listen(bound: socket.socket) -> None:
-    with _explained("{}:{}".format(*bound.getsockname())):
-        bound.listen(_BACKLOG)
 
 
 def tls_context(config: Config) -> ssl.SSLContext | None:
@@ -86,15 +81,16 @@ def _is_loopback(host: str) -> bool:
 
 @asynccontextmanager
 async def serving(
-    app: "FastAPI", bound: socket.socket, tls: ssl.SSLContext | None
+    app: "ASGIApp", bound: socket.socket, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
-    """Leaving answers every waiting caller, and lets requests under way finish."""
+    """Leaving takes no more connections, and lets requests under way finish."""
     import uvicorn
 
     options = uvicorn.Config(
         app,
         http="httptools",
         ws="none",
+        interface="asgi3",
         log_config=None,
         access_log=False,  # URLs hold ids and one-time links
         server_header=False,
@@ -108,12 +104,12 @@ async def serving(
     # Not `serve()`, which would take the process's signals for itself.
     server = uvicorn.Server(options)
     server.lifespan = options.lifespan_class(options)
-    listen(bound)
+    with _explained("{}:{}".format(*bound.getsockname())):
+        bound.listen(_BACKLOG)
     await server.startup([bound])
     ticking = asyncio.create_task(server.main_loop())
     try:
         yield
     finally:
         ticking.cancel()
-        app.state.gateway.drain()
         await server.shutdown()

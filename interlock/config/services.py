@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from interlock.clock import SECOND
 from interlock.config.section import Duration, Section
@@ -86,8 +86,3 @@ class WorkerConfig(Section):
     lease: Duration = 10 * SECOND
     overdue_after: Duration = 5 * SECOND
     metrics_listen: Address | None = None
-
-
-class LimitsConfig(Section):
-    rate: PositiveInt = 5_000
-    pending: PositiveInt = 20_000

@@ -1,5 +1,6 @@
 """`interlock dev`."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -19,7 +20,9 @@ def dev() -> None:
     State is kept in .interlock/ and survives any kind of stop. Policies reload when saved.
     """
     config = load_config()
-    logs.configure(as_json=False, action_modules=config.gateway.modules)
+    logs.configure(
+        as_json=False, every_action=sys.stderr.isatty(), action_modules=config.gateway.modules
+    )
     run_until_stopped(_announced(config))
 
 
@@ -28,5 +31,5 @@ async def _announced(config: Config) -> AsyncIterator[None]:
     async with embedded_stack(config) as stack:
         say(f"Interlock is ready at {config.gateway.url} (Ctrl-C stops it)")
         if stack.temporal:
-            say(f"Temporal's UI: {stack.temporal.ui_url}")
+            say(f"  Temporal  {stack.temporal.ui_url}")
         yield

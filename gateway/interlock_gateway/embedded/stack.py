@@ -11,6 +11,8 @@ from interlock.store import Store, open_store
 from interlock_gateway import server
 from interlock_gateway.embedded.lock import folder_lock
 from interlock_gateway.embedded.temporal import DevServer
+from interlock_gateway.operations.observing import bind_metrics, observed
+from interlock_gateway.operations.roles import running_gateway
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -28,6 +30,7 @@ async def embedded_stack(config: Config) -> AsyncIterator[Stack]:
         stack.enter_context(folder_lock(config))
         tls = server.tls_context(config)
         bound = stack.enter_context(server.bind(config.gateway.listen))
+        metrics_port = bind_metrics(stack, config.gateway.metrics_listen)
 
         temporal = _own_temporal(config)
         children = await stack.enter_async_context(AsyncExitStack())
@@ -36,14 +39,14 @@ async def embedded_stack(config: Config) -> AsyncIterator[Stack]:
 
         # The imports take as long as Temporal's start, so the two overlap.
         await asyncio.to_thread(_import_the_rest)
-        from interlock_gateway.api.app import create_app
         from interlock_worker.running import running_worker
 
         store = await stack.enter_async_context(open_store(config))
         connecting = asyncio.create_task(_connect(config, starting))
         stack.push_async_callback(_abandon, connecting)
+        metrics = await stack.enter_async_context(observed(store, metrics_port))
         await stack.enter_async_context(running_worker(config, store, connecting))
-        await stack.enter_async_context(server.serving(create_app(config, store), bound, tls))
+        await stack.enter_async_context(running_gateway(store, bound, tls, metrics))
         yield Stack(store, temporal)
 
 

@@ -11,7 +11,11 @@ from typing import Any
 
 from interlock.clock import rfc3339
 from interlock.faults import describe
+from interlock.models.action import Action
 from interlock.text import one_line
+from interlock_gateway.operations.labels import name_of
+
+_endings = logging.getLogger("interlock.actions")
 
 _OWN = ("interlock", "interlock_gateway", "interlock_worker", "interlock_activities")
 _FIXED_WORDING = ("uvicorn",)  # its messages are constants, and values come as arguments
@@ -48,7 +52,7 @@ class _Formatter(logging.Formatter):
         return f"{record.name} reported a problem at {record.filename}:{record.lineno}"
 
 
-def configure(*, as_json: bool, action_modules: Iterable[str] = ()) -> None:
+def configure(*, as_json: bool, every_action: bool, action_modules: Iterable[str] = ()) -> None:
     """What the operator's own `action_modules` log is theirs to choose, and is passed on."""
     trusted = {*_OWN, *(module.partition(".")[0] for module in action_modules)}
     handler = logging.StreamHandler()
@@ -58,3 +62,19 @@ def configure(*, as_json: bool, action_modules: Iterable[str] = ()) -> None:
     logging.raiseExceptions = False  # it would print the message's arguments
     for package in trusted:
         logging.getLogger(package).setLevel(logging.INFO)
+    _endings.setLevel(logging.INFO if every_action else logging.WARNING)
+
+
+def log_ending(action: Action) -> None:
+    """The ledger is the account of every action, so by default only `unknown` ones are logged."""
+    level = logging.WARNING if action.status == "unknown" else logging.INFO
+    if _endings.isEnabledFor(level):
+        facts = {
+            "id": action.id,
+            "action": name_of(action),
+            "agent": action.agent.holder,
+            "status": action.status,
+        }
+        _endings.log(
+            level, "%(id)s %(action)s by %(agent)s: %(status)s", facts, extra={"interlock": facts}
+        )

@@ -1,0 +1,68 @@
+"""The two production roles. Entering one means that it is ready, and leaving drains it."""
+
+import asyncio
+import logging
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from interlock.config import Config
+from interlock.store import Store, open_store
+from interlock_gateway import server
+from interlock_gateway.operations.observing import bind_metrics, observed
+
+if TYPE_CHECKING:
+    from interlock_gateway.operations.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def running_gateway(
+    store: Store, bound: socket.socket, tls: ssl.SSLContext | None, metrics: "Metrics | None"
+) -> AsyncIterator[None]:
+    from interlock_gateway.api.app import create_app
+
+    app = create_app(store.config, store)
+    async with server.serving(metrics.counting(app) if metrics else app, bound, tls):
+        try:
+            yield
+        finally:
+            app.state.gateway.drain()
+
+
+@asynccontextmanager
+async def gateway_role(config: Config) -> AsyncIterator[None]:
+    tls = server.tls_context(config)
+    async with AsyncExitStack() as stack:
+        bound = stack.enter_context(server.bind(config.gateway.listen))
+        metrics_port = bind_metrics(stack, config.gateway.metrics_listen)
+        store = await stack.enter_async_context(open_store(config))
+        metrics = await stack.enter_async_context(observed(store, metrics_port))
+        await stack.enter_async_context(running_gateway(store, bound, tls, metrics))
+        log.info("the gateway is listening on %s", config.gateway.listen)
+        yield
+
+
+@asynccontextmanager
+async def worker_role(config: Config) -> AsyncIterator[None]:
+    from interlock_worker.connection import api_key, connect
+    from interlock_worker.running import running_worker
+    from interlock_worker.upkeep import repeat
+
+    async with AsyncExitStack() as stack:
+        metrics_port = bind_metrics(stack, config.worker.metrics_listen)
+        connecting = asyncio.ensure_future(connect(config))
+        client = await connecting
+        store = await stack.enter_async_context(open_store(config))
+        await stack.enter_async_context(observed(store, metrics_port))
+        await stack.enter_async_context(running_worker(config, store, connecting))
+
+        async def reread_api_key() -> None:
+            client.api_key = api_key(config)
+
+        stack.callback(asyncio.create_task(repeat(reread_api_key, 5)).cancel)
+        log.info("the worker is taking actions")
+        yield
