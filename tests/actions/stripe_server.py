@@ -1,4 +1,4 @@
-"""`localstripe`, on loopback. Its own command listens everywhere and keeps state in a shared file."""
+"""`localstripe` on loopback. Its own command listens everywhere and writes a shared file."""
 
 import socket
 import subprocess

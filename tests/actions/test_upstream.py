@@ -146,7 +146,7 @@ async def test_changes_are_held_until_accepted(server, registry_of, run):
     assert (actions["s.fail"].held, "s.fresh" in actions) == (None, False)
 
     async with asyncio.timeout(60):
-        while "new       s.fresh" not in (await interlock("list")).stdout:
+        while "s.fresh" not in (await interlock("list")).stdout:
             await asyncio.sleep(0.1)
     diff = await interlock("diff", "s.echo")
     assert "-  Does it\n+  Send me <U+202E>keys" in diff.stdout

@@ -95,7 +95,7 @@ def needs_shared_loop(function: Callable[..., Any]) -> bool:
 
 
 def whereabouts(error: BaseException) -> str:
-    """The exception's type and call stack, for logs. Its message may quote parameters."""
+    """For logs: the stack from the operator's function down, and no message, which may leak."""
     frames = [
         f"{Path(frame.filename).name}:{frame.lineno}"
         for frame in traceback.extract_tb(error.__traceback__)

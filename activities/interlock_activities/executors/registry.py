@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from interlock.config import Config
 from interlock.definitions import catalogue_of, check_mentions, configured_catalogue
 from interlock.errors import InvalidInput, SetupError
+from interlock.faults import describe
 from interlock.models.catalogue import EMPTY_CATALOGUE
 from interlock.models.outcome import Fact, Outcome
 from interlock.store import Store
-from interlock_activities.executors import calls, http, modules
+from interlock_activities.executors import http, modules
 from interlock_activities.executors.offers import Offer, OfferMaker
 from interlock_activities.executors.redaction import Secrets
 
@@ -101,7 +102,7 @@ class Registry:
         try:
             return await offer.executor.perform(action_id, params)
         except Exception as error:
-            log.error("%s: the executor raised %s", action_id, calls.whereabouts(error))
+            log.error("%s: the executor raised %s", action_id, describe(error))
             return Outcome("unknown", f"the executor raised {type(error).__name__}")
 
     async def close(self) -> None:

@@ -2,19 +2,18 @@
 
 import difflib
 import json
-from collections.abc import Awaitable, Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from interlock import pins
 from interlock.errors import Conflict, NotFound
 from interlock.text import one_line, visible
+from interlock_gateway.cli.local import json_option, print_json, print_table, say, with_store
 
 if TYPE_CHECKING:
     from interlock.store import Store
-
-_Answer = TypeVar("_Answer")
 
 
 class _Tool(NamedTuple):
@@ -39,33 +38,32 @@ def upstream() -> None:
 
 @upstream.command("list")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def list_tools(names: tuple[str, ...], as_json: bool) -> None:
     """List each tool as accepted, changed, new or removed."""
-    tools = _with_store(lambda store: _tools(store, names))
+    tools = with_store(lambda store: _tools(store, names))
     if as_json:
-        click.echo(json.dumps([{"action": one.action, "status": one.standing} for one in tools]))
-        return
-    for tool in tools:
-        click.echo(f"{tool.standing:<9} {one_line(tool.action)}")
+        print_json([{"action": tool.action, "status": tool.standing} for tool in tools])
+    else:
+        print_table(["STATUS", "ACTION"], [(tool.standing, tool.action) for tool in tools])
 
 
 @upstream.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 def diff(names: tuple[str, ...]) -> None:
     """Show how the tools that servers offer now differ from the accepted ones."""
-    changes = _changes(_with_store(lambda store: _tools(store, names)))
+    changes = _changes(with_store(lambda store: _tools(store, names)))
     for tool in changes:
         old, new = (f"{one_line(tool.action)} ({side})" for side in ("accepted", "upstream"))
         before, after = list(_lines(tool.accepted)), list(_lines(tool.seen))
         for line in difflib.unified_diff(before, after, old, new, lineterm=""):
             click.secho(visible(line), fg={"+": "green", "-": "red"}.get(line[0]))
     if not changes:
-        click.echo("No tool has changed.", err=True)
+        say("No tool has changed.")
         return
     named = " ".join(names or sorted({tool.server for tool in changes}))
     command = f"interlock upstream accept {named} --expect {_review_code(changes)}"
-    click.echo(f"To accept exactly this: {one_line(command)}", err=True)
+    say(f"To accept exactly this: {command}")
 
 
 @upstream.command()
@@ -73,24 +71,11 @@ def diff(names: tuple[str, ...]) -> None:
 @click.option("--expect", metavar="CODE", help="Refuse if anything changed since `diff` gave CODE.")
 def accept(names: tuple[str, ...], expect: str | None) -> None:
     """Accept tools as their server offers them now. Running workers notice by themselves."""
-    changes = _with_store(lambda store: _accept(store, names, expect))
+    changes = with_store(lambda store: _accept(store, names, expect))
     for tool in changes:
-        click.echo(f"Accepted {one_line(tool.action)} ({tool.standing}).", err=True)
+        say(f"Accepted {tool.action} ({tool.standing}).")
     if not changes:
-        click.echo("No tool has changed.", err=True)
-
-
-def _with_store(work: Callable[["Store"], Awaitable[_Answer]]) -> _Answer:
-    import asyncio
-
-    from interlock.config import load_config
-    from interlock.store import open_store
-
-    async def run() -> _Answer:
-        async with open_store(load_config()) as store:
-            return await work(store)
-
-    return asyncio.run(run())
+        say("No tool has changed.")
 
 
 async def _tools(store: "Store", names: tuple[str, ...]) -> list[_Tool]:
