@@ -16,9 +16,10 @@ _QUERY_PAIR = re.compile(r"(?<=[?&])([^=&]*)=([^&]*)")
 # Webhook URLs carry their key in the path: a long run of both letters and digits.
 _PATH_TOKEN = re.compile(r"(?<=/)(?=[\w:-]*\d)(?=[\w:-]*[A-Za-z])[\w:-]{20,}(?=[/?]|$)")
 _CREDENTIAL = re.compile(
-    r"(?i)auth|(?<!idempotency-)key|token|secret|passw|cookie|credential|session|signature"
-    r"|^(sig|code)$"
+    r"(?i)auth(?!or(?!i[sz]))|(?<!idempotency-)key|token|secret|passw|cookie|credential|session"
+    r"|signature|^(sig|code)$"
 )
+_SWITCH = re.compile(r"(?i)true|false|none|null")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token|bot|key|apikey) +")
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -43,19 +44,21 @@ def check_header(name: str, value: str) -> None:
         raise InvalidInput("a parameter may not choose the host")
 
 
-def is_credential(name: str) -> bool:
-    return bool(_CREDENTIAL.search(name))
-
-
 def written_secrets(url: str, named: Mapping[str, str]) -> list[str]:
     """The credentials in a URL, and in headers or variables, that are not `${references}`."""
-    found = [_SCHEME.sub("", value) for name, value in named.items() if is_credential(name)]
-    found += [unquote(value) for name, value in _QUERY_PAIR.findall(url) if is_credential(name)]
+    found = [_SCHEME.sub("", value) for name, value in named.items() if _CREDENTIAL.search(name)]
+    found += [
+        unquote(value) for name, value in _QUERY_PAIR.findall(url) if _CREDENTIAL.search(name)
+    ]
     found += _PATH_TOKEN.findall(_ORIGIN.sub("", url, count=1))
     if user := _USER.match(url):
         name, _, password = unquote(user[2]).partition(":")
         found.append(password or name)
-    return [text for text in found if not REFERENCE.search(text) and not FIELD.search(text)]
+    return [
+        text
+        for text in found
+        if not (REFERENCE.search(text) or FIELD.search(text) or _SWITCH.fullmatch(text))
+    ]
 
 
 def public_url(url: str) -> str:

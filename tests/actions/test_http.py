@@ -68,6 +68,8 @@ async def test_a_form_nests_its_fields_and_no_name_can_forge_one(echo, registry_
     assert parse_qsl(echo.requests[0].body.decode()) == fields
     with pytest.raises(InvalidInput, match="a form cannot carry"):
         await run(registry, "a", meta={"a][b": 1})
+    with pytest.raises(InvalidInput, match="a form of over"):
+        await run(registry, "a", meta={"k" * 100_000: [0] * 1000})
 
 
 async def test_a_url_parameter_stays_one_segment_or_is_refused(echo, registry_of, run):

@@ -226,7 +226,6 @@ async def test_a_fault_stops_start_up_in_one_line(registry_of, toml, source, pro
 
 
 def test_the_decorator_brings_in_no_library():
-    code = "import sys, interlock; print(sorted(m for m in sys.modules if 'interlock' in m))"
-    code += "; print('pydantic' in sys.modules)"
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "['interlock', 'interlock.decorator']\nFalse" in printed.replace("'_interlock', ", "")
+    code = "import sys; old = set(sys.modules); import interlock; print(*set(sys.modules) - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"interlock"}

@@ -67,15 +67,17 @@ def server(tmp_path, monkeypatch):
 
 
 async def test_a_tool_gets_only_its_own_secrets_and_returns_none(server, registry_of, run):
-    registry = await registry_of(CONFIG)
+    more = 'env.DB = "postgresql://app:written-secret@db/shop"\nenv.GIT_AUTHOR_NAME = "Release bot"'
+    registry = await registry_of(CONFIG + more)
     assert set(registry.catalogue.actions) == {f"s.{name}" for name in NAMES}
     outcome = await run(registry, "s.echo", path=None)
     result = json.loads(outcome.result.data)
     assert (outcome.status, result["isError"]) == ("executed", False)
     assert result["content"] == [{"type": "image", "data": "aGk=", "mimeType": "image/png"}]
     assert result["structuredContent"]["arguments"] == {"path": None}
-    assert result["structuredContent"]["env"]["API_KEY"] == "[redacted]"
-    assert "UPSTREAM_KEY" not in result["structuredContent"]["env"]
+    env = result["structuredContent"]["env"]
+    assert (env["API_KEY"], env["DB"]) == ("[redacted]", "postgresql://app:[redacted]@db/shop")
+    assert (env["GIT_AUTHOR_NAME"], env.get("UPSTREAM_KEY")) == ("Release bot", None)
     with pytest.raises(InvalidInput, match="'other' is not declared"):
         await run(registry, "s.echo", other=1)
     process = server.process()

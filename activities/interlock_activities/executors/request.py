@@ -22,6 +22,7 @@ _AUTHORITY = re.compile(r"(?i)https?://[^/?]*")
 _BEFORE_HOST = re.compile(r"(?:\$\{[^{}]+\}|[^/?])*@")
 _DOTS = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
 _LONGEST_IN_URL = 8000  # servers commonly refuse a longer line
+_LONGEST_FORM, _MOST_FIELDS = 2 * 1024 * 1024, 10_000
 _NOT_A_URL = "with its ${references} filled in, the URL is not a valid http(s) URL"
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 
@@ -128,7 +129,7 @@ class RequestTemplate:
             url = _with_query(url, payload)
         elif payload or self._method != "DELETE":
             is_json = self._encoding == "json"
-            body = canonical(payload) if is_json else urlencode(list(_flat(payload))).encode()
+            body = canonical(payload) if is_json else urlencode(_fields(payload)).encode()
         if len(url) > _LONGEST_IN_URL:
             raise InvalidInput(f"the parameters make a URL of over {_LONGEST_IN_URL} characters")
         return Request(self._method, self._address(url), headers, body)
@@ -211,6 +212,17 @@ def _is_field(template: Any) -> bool:
     return isinstance(template, str) and bool(templates.FIELD.fullmatch(template))
 
 
+def _fields(payload: Values) -> list[tuple[str, str]]:
+    """Each field repeats its parents' names, so a form can be vastly longer than its JSON."""
+    fields, size = [], 0
+    for name, text in _flat(payload):
+        fields.append((name, text))
+        size += len(name) + len(text)
+        if size > _LONGEST_FORM or len(fields) > _MOST_FIELDS:
+            raise InvalidInput(f"the parameters make a form of over {_MOST_FIELDS} fields or 2 MiB")
+    return fields
+
+
 def _flat(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
     """Nested form fields, as Stripe, Rails and PHP read them: `metadata[order]`, `items[0]`."""
     if isinstance(value, dict):
@@ -232,4 +244,4 @@ def _with_query(url: str, payload: Values) -> str:
     for name, _ in parse_qsl(fixed, keep_blank_values=True):
         if name in payload:
             raise InvalidInput(f"{parameter([name])} is already set by the action's URL")
-    return url + ("&" if has_query else "?") + urlencode(list(_flat(payload)), quote_via=quote)
+    return url + ("&" if has_query else "?") + urlencode(_fields(payload), quote_via=quote)

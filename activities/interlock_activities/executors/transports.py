@@ -40,6 +40,9 @@ class Stdio:
         self._server, self._folder, self._secrets = server, folder, secrets
         self._output = self._unredacted = b""
         secrets.remember_written("", server.env)
+        for text in [*(server.command or ()), *server.env.values()]:
+            if "://" in text:
+                secrets.remember_written(text, {})
         self._launched = self._launch()
 
     def _launch(self) -> tuple[list[str], dict[str, str]]:
