@@ -11,12 +11,15 @@ from pydantic_core import to_jsonable_python
 
 def plain(value: Any) -> Any:
     """A value in JSON's types, as policy should see it. Raises ValueError if there is none."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, BaseModel):
         value = value.model_dump(by_alias=True)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         value = dataclasses.asdict(value)
     if isinstance(value, dict):
-        keys = to_jsonable_python(dict.fromkeys(value))
+        is_json = all(type(key) is str for key in value)
+        keys = value if is_json else to_jsonable_python(dict.fromkeys(value))
         return dict(zip(keys, map(plain, value.values()), strict=True))
     if isinstance(value, list | tuple):
         return [plain(member) for member in value]
@@ -27,6 +30,6 @@ def plain(value: Any) -> Any:
         if Decimal(repr(float(value))) != value:
             raise ValueError
         value = float(value)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
     return to_jsonable_python(value)

@@ -17,11 +17,11 @@ from interlock.config.actions import FactLookup, HttpTarget
 from interlock.definitions import Blame, source_of
 from interlock.errors import InterlockError, InvalidInput, Unavailable
 from interlock.models.outcome import MAX_RESULT, Fact
+from interlock.plain import plain
 from interlock.templates import MissingField, value_at
 from interlock_activities.executors import calls, http, modules
 from interlock_activities.executors.redaction import Secrets
 from interlock_activities.executors.request import RequestTemplate
-from interlock_activities.executors.signature import plain
 
 log = logging.getLogger(__name__)
 
