@@ -1,0 +1,122 @@
+"""The claim is the one gate, whatever order things happen in."""
+
+import asyncio
+
+import orjson
+from msgspec.structs import replace
+
+from interlock.clock import DAY, HOUR, MINUTE
+from interlock.lifecycle import judging, sealing
+from interlock.policy.source import source_of
+from interlock.store import credentials, halts, revisions, sweep
+from interlock.store.rows import read_record
+from tests.store.simulator import CATALOGUE, in_simulator, simulator
+
+
+@in_simulator
+async def test_only_a_cleared_action_can_be_claimed(sim):
+    waiting, denied = await sim.judged("EXCEPTION_REQUIRED"), await sim.judged("DENY")
+    cancelled = await sim.judged()
+    await sim.store.transact(sealing.cancel, cancelled.id, sim.agent)
+    for action in (await sim.admit(), waiting, denied, cancelled):
+        assert await sim.claim(action) is None
+
+
+@in_simulator
+async def test_two_processes_claiming_at_once_get_one_attempt(sim):
+    actions = [await sim.judged() for _ in range(20)]
+    async with simulator(sim.store.config.folder) as other:
+        attempts = await asyncio.gather(*(s.claim(a) for a in actions for s in (sim, other)))
+    assert sorted(each.action_id for each in attempts if each) == sorted(a.id for a in actions)
+
+
+@in_simulator
+async def test_a_halt_from_another_process_stops_an_allowed_action(sim):
+    action = await sim.judged()
+    async with simulator(sim.store.config.folder) as other:
+        await other.store.transact(halts.halt, None, "pay")
+    assert await sim.claim(action) is None
+    assert (await sim.seal(action)).ending.rule == "halted"
+
+
+@in_simulator
+async def test_a_verdict_is_asked_again_once_it_is_old_or_its_policy_or_config_is(sim):
+    old = await sim.judged()
+    sim.ahead = MINUTE
+    other_config, other_policy = await sim.judged(), await sim.judged()
+    assert await sim.claim(old) is None
+    assert await sim.claim(other_config, replace(CATALOGUE, revision="two")) is None
+    late = await sim.sitting(await sim.admit())
+    await sim.store.transact(revisions.publish_policy, source_of({}))
+    assert await sim.claim(other_policy) is None
+    assert {(await sim.read(a)).stage for a in (old, other_config, other_policy)} == {"unjudged"}
+    assert await sim.store.write(judging.record_verdicts, late) == "old policy"
+
+
+@in_simulator
+async def test_revocation_and_expiry_between_the_second_verdict_and_the_claim(sim):
+    async def cleared(name):
+        action = await sim.judged("EXCEPTION_REQUIRED")
+        await sim.approve(action, await sim.credential(name, "human", "approver"))
+        assert (await sim.judge(action, "EXCEPTION_REQUIRED")).stage == "cleared"
+        return action
+
+    lost_voter, too_late = await cleared("one"), await cleared("two")
+    await sim.store.transact(credentials.revoke, "ONE")
+    assert await sim.claim(lost_voter) is None
+    assert (await sim.judge(lost_voter)).status == "pending_approval"
+    sim.ahead = DAY
+    assert await sim.claim(too_late) is None
+    assert (await sim.seal(too_late)).status == "expired"
+
+
+@in_simulator
+async def test_a_dead_lease_is_unknown_and_a_late_answer_is_a_record_of_its_own(sim):
+    action = await sim.judged()
+    attempt = await sim.claim(action)
+    assert await sim.claim(action) is None
+    assert (await sim.read(action)).stage == "claimed"
+
+    sim.ahead = MINUTE
+    assert await sweep.take_overdue(sim.store, 10) == [action.id]
+    assert await sim.claim(action) is None
+    sealed = await sim.seal(action)
+    record = await read_record(sim.store.database, sealed.position)
+    await sim.finish(attempt)
+    await sim.finish(attempt)
+
+    after = await sim.read(action)
+    (word,) = after.follow_ups
+    assert (after.status, await read_record(sim.store.database, after.position)) == (
+        "unknown",
+        record,
+    )
+    follow_up = orjson.loads(await read_record(sim.store.database, word.position))
+    assert follow_up["decision_id"] == word.record_id != action.id
+    assert follow_up["provenance"]["source_record_ids"] == [action.id]
+    assert follow_up["events"][0]["status"] == "executed"
+
+
+@in_simulator
+async def test_an_idempotent_action_is_sent_again_but_only_for_an_hour(sim):
+    action = await sim.judged(name="again")
+    await sim.finish(await sim.claim(action), "unknown")
+    sim.ahead = MINUTE
+    await sim.judge(action)
+    second = await sim.claim(action)
+    assert second.number == 2
+    await sim.finish(second, "failed")
+    assert (await sim.read(action)).stage == "resting"
+
+    sim.ahead = HOUR
+    await sim.judge(action)
+    assert await sim.claim(action) is None
+    assert (await sim.seal(action)).status == "unknown"
+
+
+@in_simulator
+async def test_a_denial_between_attempts_is_unknown(sim):
+    action = await sim.judged(name="again")
+    await sim.finish(await sim.claim(action), "unknown")
+    await sim.judge(action, "DENY")
+    assert (await sim.seal(action)).status == "unknown"
