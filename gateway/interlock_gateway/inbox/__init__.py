@@ -1,0 +1,1 @@
+"""The web inbox: where people sign in, decide waiting actions and look back at them."""

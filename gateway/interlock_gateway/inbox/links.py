@@ -1,0 +1,58 @@
+"""Links that sign one person in, once and soon. They hold no key, so a terminal may show them."""
+
+import getpass
+import os
+import re
+from collections.abc import Sequence
+
+from interlock.clock import MINUTE
+from interlock.errors import Forbidden, Unauthenticated
+from interlock.models.credential import ADMIN, Credential
+from interlock.policy.source import read_source
+from interlock.store import Store, Transaction, credentials, tickets
+from interlock.store.tickets import Link
+
+LASTS = 15 * MINUTE
+SPENT = "that sign-in link was used or has expired; `interlock inbox` prints a new one"
+
+_ROLE = re.compile(r'role"?\s*:=?\s*"([\w.:@/-]{1,256})"')
+
+
+async def sign_in_link(store: Store, person: str | None = None, roles: Sequence[str] = ()) -> str:
+    """By default for whoever runs this process, with every role that the policies spell out."""
+    holder = credentials.checked_name(_os_user() if person is None else person, "an id")
+    granted = {credentials.checked_name(role, "a role") for role in roles} or _every_role(store)
+    token = await store.transact(tickets.issue, Link(holder, tuple(sorted(granted))), LASTS)
+    return f"{store.config.gateway.url}/sign-in/link?code={token}"
+
+
+def _os_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number with no name
+        return f"user-{os.getuid()}"
+
+
+def _every_role(store: Store) -> set[str]:
+    files = read_source(store.config.policies_folder).files
+    return {ADMIN, "approver", *(role for text in files.values() for role in _ROLE.findall(text))}
+
+
+async def redeem(tx: Transaction, token: str) -> Credential:
+    link = await tickets.take(tx, Link, token)
+    if link is None:
+        raise Unauthenticated(SPENT)
+    if link.issuer:
+        return await credentials.sign_in(tx, link.issuer, link.holder, link.roles)
+    known = await credentials.held_by(tx.sql, link.holder)
+    if known and all(each.revoked_at for each in known):
+        raise Forbidden("your access to Interlock was revoked")
+    for each in known:
+        is_live_key = each.kind == "human" and not each.issuer and not each.revoked_at
+        if is_live_key and set(each.roles) == set(link.roles):
+            return each
+    # A key like any other, so it is in the ledger and can be revoked. Nobody learns its token.
+    key = await credentials.create_key(tx, link.holder, "human", link.roles)
+    made = await credentials.by_token(tx.sql, key)
+    assert made
+    return made
