@@ -109,7 +109,7 @@ async def _choose(database: Database, scope: Scope, size: int) -> tuple[Selectio
 async def _first_from(database: Database, time: str, size: int) -> int:
     sql = "SELECT position FROM records WHERE sealed_at >= ? ORDER BY sealed_at, position LIMIT 1"
     rows = await database.all(sql, clock.parse_instant(time))
-    return min(rows[0][0], size) if rows else size  # type: ignore[no-any-return]
+    return min(rows[0][0], size) if rows else size
 
 
 async def _items(store: Store, page: list[Entry], size: int, *, originals: bool) -> list[Item]:

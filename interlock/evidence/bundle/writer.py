@@ -49,7 +49,8 @@ class BundleWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for file in (self._zip, *self._growing.values()):
+        self._zip.close()
+        for file in self._growing.values():
             file.close()
 
     def add(self, items: Iterable[Item]) -> None:
