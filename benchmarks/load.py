@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import math
+import statistics
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -107,23 +108,19 @@ class Answer(NamedTuple):
 @dataclass
 class Run:
     answers: list[Answer]  # all of them, with the warm-up's
-    began: float
-    ended: float
+    began: float  # when the warm-up ended
+    ended: float  # when the average caller had its last answer
 
     def timed(self):
-        """Those that arrived between the warm-up and the moment when callers stopped asking."""
-        return [
-            each for each in self.answers if self.began <= each.sent + each.seconds <= self.ended
-        ]
+        return [each for each in self.answers if each.sent + each.seconds >= self.began]
 
     @property
     def per_second(self):
         return len(self.timed()) / (self.ended - self.began)
 
     def ms(self, percent, where=lambda answer: True):
-        """A percentile of latency. Stragglers count, however late they came."""
-        late = (each for each in self.answers if each.sent + each.seconds >= self.began)
-        return 1000 * percentile([each.seconds for each in late if where(each)], percent)
+        """A percentile of latency."""
+        return 1000 * percentile([each.seconds for each in self.timed() if where(each)], percent)
 
     def expect(self, *statuses):
         """Fails unless every answer has one of these statuses."""
@@ -156,6 +153,7 @@ async def _load(url, make, numbers, callers, seconds, warm_up):
             data, sent = make(number), time.perf_counter()
             answers.append(Answer.of(number, sent, await connection.send(data)))
         connection.close()
+        return time.perf_counter()
 
-    await asyncio.gather(*map(call, connections))
-    return Run(answers, began, min(began + seconds, time.perf_counter()))
+    # No answer is cut off, which would misjudge an engine that answers in slow waves.
+    return Run(answers, began, statistics.fmean(await asyncio.gather(*map(call, connections))))

@@ -41,6 +41,7 @@ deny contains {"rule": "agent", "reason": "trainees issue no refunds"} if {
 }
 """
 ALLOWED, NEEDS_APPROVAL, DENIED = 25, 500, 50_000  # amounts
+CALLERS = 64
 
 
 def refund_action(name, url, more=""):

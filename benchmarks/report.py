@@ -16,7 +16,7 @@ def print_table(header, rows):
 
 def figure(value):
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 20 else f"{value:.1f}"
+        return f"{value:,.{0 if abs(value) >= 20 else 1 if abs(value) >= 1 else 2}f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 

@@ -39,7 +39,7 @@ class Target:
                 stdin=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
             )
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url, self.pid = f"http://127.0.0.1:{self.port}", self._process.pid
         return self
 
     def __exit__(self, *_):

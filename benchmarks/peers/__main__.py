@@ -1,0 +1,98 @@
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import click
+
+from benchmarks.load import load
+from benchmarks.peers.chart import Bar, chart
+from benchmarks.peers.contestants import CONTESTANTS
+from benchmarks.processes import cpu_seconds
+from benchmarks.refunds import CALLERS, check_effects, refunds, scratch
+from benchmarks.report import figure, machine, print_table, progress
+from benchmarks.target import Target
+
+_DOCS_CHART = Path(__file__).parents[2] / "docs" / "performance.svg"
+
+
+class Figures(NamedTuple):
+    per_second: float
+    p99: float
+    lone_p50: float
+    cpu: float  # milliseconds for each action, in all of the engine's processes
+
+
+def measure(contestant, seconds):
+    with scratch() as folder, Target() as target, contestant.start(folder, target) as (url, token):
+        requests = refunds(token)
+        warm_up = load(url, requests, callers=CALLERS // 4, seconds=seconds / 4)
+        lone = load(url, requests, callers=1, seconds=seconds / 3, warm_up=0.2)
+        before = cpu_seconds(but=target.pid)
+        crowd = load(url, requests, callers=CALLERS, seconds=seconds)
+        cpu = 1000 * (cpu_seconds(but=target.pid) - before) / len(crowd.answers)
+        check_effects(target, [run.expect("executed") for run in (warm_up, lone, crowd)])
+    return Figures(crowd.per_second, crowd.ms(99), lone.ms(50), cpu)
+
+
+def print_figures(rounds, medians):
+    def spread(name):
+        rates = [each.per_second for each in rounds[name]]
+        return f"{figure(min(rates))} to {figure(max(rates))}"
+
+    crowded = [f"Actions/s, {CALLERS} callers", "Range", "p99, ms"]
+    print_table(
+        ["Engine", *crowded, "p50 with one caller, ms", "CPU for each action, ms"],
+        [[CONTESTANTS[n].label, rate, spread(n), *rest] for n, (rate, *rest) in medians.items()],
+    )
+
+
+def print_ratios(medians):
+    """Each column is against whichever peer did best in that column."""
+    peers = [each for name, each in medians.items() if CONTESTANTS[name].kind == "peer"]
+    rows = [
+        [
+            CONTESTANTS[name].label,
+            f"{ours.per_second / max(peer.per_second for peer in peers):.1f}x",
+            f"{ours.p99 / min(peer.p99 for peer in peers):.2f}x",
+            f"{ours.lone_p50 / min(peer.lone_p50 for peer in peers):.2f}x",
+        ]
+        for name, ours in medians.items()
+        if peers and CONTESTANTS[name].kind == "interlock"
+    ]
+    if rows:
+        print_table(["Against the best peer", "Actions/s", "p99", "p50 with one caller"], rows)
+
+
+@click.command()
+@click.option("--only", multiple=True, type=click.Choice(CONTESTANTS), help="May be repeated.")
+@click.option("--seconds", default=4.0, type=click.FloatRange(0.1), help="Of each timed run.")
+@click.option("--rounds", default=3, type=click.IntRange(1), help="Figures are their medians.")
+@click.option("--quick", is_flag=True, help="One short round, to see that it works.")
+@click.option(
+    "--chart",
+    "chart_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to draw. Without --only or --quick, docs/performance.svg.",
+)
+def main(only, seconds, rounds, quick, chart_file):
+    """Runs Interlock and its peers in turn, each on a fresh store in each round."""
+    if quick:
+        seconds, rounds = 1.0, 1
+    measured = {name: [] for name in only or CONTESTANTS}
+    for number in range(1, rounds + 1):
+        for name, so_far in measured.items():
+            so_far.append(measure(CONTESTANTS[name], seconds))
+            shown = "{}/s, p99 {} ms, alone {} ms, CPU {} ms".format(*map(figure, so_far[-1]))
+            progress(f"round {number}, {name}: {shown}")
+    medians = {n: Figures(*map(median, zip(*each, strict=True))) for n, each in measured.items()}
+    print_figures(measured, medians)
+    print_ratios(medians)
+    print(f"Medians of {rounds} x {seconds:g} s on {machine()}. Effects equalled answers in each.")
+    if chart_file := chart_file or (not (only or quick) and _DOCS_CHART):
+        bars = [Bar(*CONTESTANTS[name][:2], each[:3]) for name, each in medians.items()]
+        chart_file.write_text(chart(bars, CALLERS), encoding="utf-8")
+        progress(f"drew {chart_file}")
+
+
+if __name__ == "__main__":
+    main()
