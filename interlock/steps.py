@@ -6,7 +6,7 @@ SHARED_WORKFLOW: Final = "ArrivingActions"
 OWN_WORKFLOW: Final = "WaitingAction"
 LOOK_AGAIN: Final = "look_again"
 
-COLLECT: Final = "collect"
+JUDGE_ARRIVALS: Final = "policy_eval_arrivals"
 POLICY_EVAL: Final = "policy_eval"
 APPROVAL: Final = "approval"
 EXECUTE: Final = "execute"

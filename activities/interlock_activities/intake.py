@@ -56,7 +56,7 @@ class Intake:
         self._invited = self._turn = None
         self._changed.set()
 
-    async def collect(self, _: list[str]) -> list[str]:
+    async def collect(self) -> list[str]:
         """Waits for actions, with no batching timer. An empty answer ends the workflow's turn."""
         workflow_id = activity.info().workflow_id
         if workflow_id and workflow_id == self._invited:

@@ -22,40 +22,47 @@ class PolicyEval:
     def __init__(
         self, store: Store, registry: Registry, catalogue: LiveCatalogue, policy: LivePolicy
     ) -> None:
-        self._store, self._registry, self._policy = store, registry, policy
-        self._catalogue = catalogue
+        self._store, self._registry = store, registry
+        self._catalogue, self._policy = catalogue, policy
         self._spending = Spending(store, policy)
-        self._budgeted = {name for each in store.config.budgets.values() for name in each.actions}
         self._stragglers: dict[tuple[str, int], asyncio.Task[Case]] = {}
 
-    async def policy_eval(self, ids: list[str]) -> Plan:
+    async def policy_eval(self, ids: list[str], *, only_quick: bool = False) -> Plan:
+        """Judges one group of these actions, and plans the next step of every other."""
         actions, now = await self._store.actions(ids), self._store.now()
         due = [action for action in actions if needs_verdict(action, now)]
-        groups = self._groups(due)
-        if len(groups) == 1 and len(due) == len(actions):
-            return await self._judge(due)
-        plan = plan_for((a for a in actions if a.stage != "waiting"), now)
-        if groups:
-            plan["judge"] = groups
-        if waiting := [action.id for action in actions if action.stage == "waiting"]:
+        quick, slow = self._grouped(due)
+        chosen = quick or (slow.pop() if len(slow) == 1 and not only_quick else [])
+        judged, again = await self._judge(chosen) if chosen else ([], [])
+
+        others = [action for action in actions if not needs_verdict(action, now)]
+        plan = plan_for([*judged, *(a for a in others if a.stage != "waiting")], self._store.now())
+        if again := [*again, *([action.id for action in group] for group in slow)]:
+            plan.setdefault("judge", []).extend(again)
+        if waiting := [action.id for action in others if action.stage == "waiting"]:
             plan["review"] = waiting
         return plan
 
-    def _groups(self, actions: list[Action]) -> list[list[str]]:
+    def _grouped(self, actions: list[Action]) -> tuple[list[Action], list[list[Action]]]:
         """Sets apart the actions that could slow the others down."""
-        groups: dict[object, list[str]] = {}
+        quick, looked_up, large = [], [], []
         for action in actions:
-            kind = (action.name in self._budgeted, self._may_be_slow(action))
-            groups.setdefault(action.id if action.size > _LARGE else kind, []).append(action.id)
-        return list(groups.values())
+            if action.size > _LARGE:
+                large.append([action])
+            elif self._calls_out(action):
+                looked_up.append(action)
+            else:
+                quick.append(action)
+        return quick, [looked_up, *large] if looked_up else large
 
-    def _may_be_slow(self, action: Action) -> bool:
+    def _calls_out(self, action: Action) -> bool:
         definition = self._registry.catalogue.actions.get(action.name)
         return definition is not None and (bool(definition.facts) or definition.kind == "python")
 
-    async def _judge(self, actions: list[Action]) -> Plan:
+    async def _judge(self, actions: list[Action]) -> tuple[list[Action], list[list[str]]]:
+        """Returns the actions that now have a verdict, and the groups that must go again."""
         catalogue = self._registry.catalogue.revision
-        cases, stragglers = await self._prepare(actions)
+        cases, again = await self._prepare(actions)
         charged = [case for case in cases if case.charges]
         free = [case for case in cases if not case.charges]
         judged: list[Action] = []
@@ -64,11 +71,8 @@ class PolicyEval:
             if not isinstance(recorded, str):
                 judged += recorded
             elif await self._can_try_again(recorded, ids := [case.action.id for case in some]):
-                stragglers.append(ids)
-        plan = plan_for(judged, self._store.now())
-        if stragglers:
-            plan.setdefault("judge", []).extend(stragglers)
-        return plan
+                again.append(ids)
+        return judged, again
 
     async def _can_try_again(self, obstacle: str, ids: list[str]) -> bool:
         if obstacle == "old policy":
@@ -95,7 +99,7 @@ class PolicyEval:
         wanted = [each for a in actions for each in (a.params_hash, a.context_hash) if each]
         originals = await self._store.originals([action.id for action in actions], wanted)
         given = (originals, self._registry, self._store.config)
-        if not self._may_be_slow(actions[0]):
+        if not self._calls_out(actions[0]):
             return [await prepare(action, *given) for action in actions], []
         tasks = {
             (action.id, action.version): self._stragglers.pop((action.id, action.version), None)

@@ -33,7 +33,7 @@ def test_two_writers_on_an_empty_store_make_one_chain(folder):
 async def test_a_write_that_fails_spares_those_that_share_its_commit(sim):
     async def broken(tx):
         await tx.sql.all("INSERT INTO settings VALUES ('half', ?)", b"done")
-        await tx.sql.all("SELECT nothing FROM nowhere")
+        await tx.sql.all("SELECT 1 FROM nowhere")
 
     writes = (sim.admit(), sim.store.transact(broken), sim.admit())
     first, failure, last = await asyncio.gather(*writes, return_exceptions=True)

@@ -1,7 +1,7 @@
 """Runs a worker: entering means that it is ready, and leaving drains it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from interlock.policy.engine import Engine
 from interlock.policy.source import PolicySource, read_source
 from interlock.store import Store, Transaction, revisions, roster
 from interlock_activities.approval import Waits
+from interlock_activities.arrivals import Arrivals
 from interlock_activities.execute import Execute
 from interlock_activities.executors.registry import Registry
 from interlock_activities.intake import Intake
@@ -49,14 +50,14 @@ async def running_worker(
 
         intake, execute, waits = Intake(), Execute(store, registry), Waits(store, client)
         catalogue, activities = LiveCatalogue(store, registry), Activities()
-        activities.add(
-            steps.POLICY_EVAL, PolicyEval(store, registry, catalogue, policy).policy_eval
-        )
+        judge = PolicyEval(store, registry, catalogue, policy)
+        arrivals = Arrivals(intake, judge)
+        activities.add(steps.POLICY_EVAL, judge.policy_eval)
         activities.add(steps.APPROVAL, waits.approval)
         activities.add(steps.EXECUTE, execute.execute)
         activities.add(steps.SEAL, Seal(store).seal)
         background = Activities()  # a drain does not wait for these
-        background.add(steps.COLLECT, intake.collect)
+        background.add(steps.JUDGE_ARRIVALS, arrivals.judge_arrivals)
         background.add(steps.HAND_OVER, waits.hand_over)
         background.add(steps.RELEASE, waits.release)
         background.add(steps.NOTIFY, notify.notify)
@@ -78,11 +79,18 @@ async def running_worker(
         )
         duties = asyncio.gather(repeat(upkeep.stand_by, 0.1), execute.keep_leases())
         stack.push_async_callback(_cancel, duties)
+
+        def is_busy() -> bool:
+            queued = len(intake) and not intake.needs_successor()
+            return bool(queued or arrivals.running or activities.under_way or execute.running)
+
         try:
             yield
         finally:
             await _cancel(reporting)
-            await _drain(store, upkeep.worker_id, intake, activities, execute)
+            await _drain(store, upkeep.worker_id, is_busy)
+            for attempt in execute.running:
+                attempt.cancel()  # its lease runs out, and the sweep settles it
 
 
 async def _go_live(tx: Transaction, source: PolicySource, registry: Registry, worker: str) -> None:
@@ -103,9 +111,7 @@ async def _first_workflow(upkeep: Upkeep, intake: Intake) -> None:
             await asyncio.sleep(0.1)
 
 
-async def _drain(
-    store: Store, worker_id: str, intake: Intake, activities: Activities, execute: Execute
-) -> None:
+async def _drain(store: Store, worker_id: str, is_busy: Callable[[], bool]) -> None:
     with suppress(Unavailable):
         await store.transact(roster.sign_off, worker_id)
     quiet = 0
@@ -113,12 +119,9 @@ async def _drain(
         async with asyncio.timeout(_DRAIN_SECONDS):
             # Long enough for gateways to notice, and to span the gap between two steps.
             while quiet < 15:
-                busy = activities.under_way or execute.running
-                quiet = 0 if busy or (len(intake) and not intake.needs_successor()) else quiet + 1
+                quiet = 0 if is_busy() else quiet + 1
                 await asyncio.sleep(0.02)
     store.roster.own_id = store.news.on_work = None
-    for attempt in execute.running:
-        attempt.cancel()  # its lease runs out, and the sweep settles it
 
 
 async def _cancel(duties: asyncio.Future[Any]) -> None:

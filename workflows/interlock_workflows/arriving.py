@@ -4,8 +4,8 @@ import asyncio
 
 from temporalio import workflow
 
-from interlock.steps import COLLECT, SHARED_WORKFLOW
-from interlock_workflows.process import judge, step
+from interlock.steps import JUDGE_ARRIVALS, SHARED_WORKFLOW
+from interlock_workflows.process import follow, step
 
 
 # It holds nothing that the store does not, so if it cannot replay it may simply fail.
@@ -19,6 +19,7 @@ class ArrivingActions:
     @workflow.run
     async def run(self) -> None:
         under_way = []
-        while ids := await step(COLLECT, []):
-            under_way.append(asyncio.create_task(judge(ids)))
+        while (plan := await step(JUDGE_ARRIVALS, [])) is not None:
+            under_way.append(asyncio.create_task(follow(plan)))
+            await asyncio.sleep(0)  # so that these actions' steps are scheduled ahead of the wait
         await asyncio.gather(*under_way)

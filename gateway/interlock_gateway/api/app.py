@@ -21,8 +21,14 @@ class _App(FastAPI):
 
 
 def create_app(config: Config, store: Store) -> FastAPI:
-    # FastAPI's own documentation pages load scripts from a CDN, so only the document is served.
-    app = _App(title="Interlock", version=version("interlock"), docs_url=None, redoc_url=None)
+    app = _App(
+        title="Interlock",
+        version=version("interlock"),
+        # FastAPI's pages load scripts from a CDN, and its telemetry quotes URLs and exceptions.
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.gateway = Gateway(store)
     handle_problems(app)
     for routes in (actions, approvals, health, ledger):
