@@ -42,12 +42,16 @@ deny contains {"rule": "too_large", "reason": "over the limit"} if input.params.
 _PER_COMMIT = 1000
 
 
+def make_project(folder: Path, more_config: str = "") -> None:
+    (folder / "policies").mkdir(parents=True, exist_ok=True)
+    (folder / "policies" / "refunds.rego").write_text(POLICY)
+    (folder / "interlock.toml").write_text(CONFIG + more_config)
+
+
 def fill(folder: Path, count: int) -> None:
     """Makes a project in `folder` unless it has one, and adds `count` actions to its store."""
     if not (folder / "interlock.toml").exists():
-        (folder / "policies").mkdir(parents=True, exist_ok=True)
-        (folder / "policies" / "refunds.rego").write_text(POLICY)
-        (folder / "interlock.toml").write_text(CONFIG)
+        make_project(folder)
 
     async def run() -> None:
         async with open_store(load_config(folder)) as store:

@@ -15,6 +15,7 @@ from interlock.errors import InvalidInput
 from interlock.evidence.documents import as_text
 from interlock.evidence.keys import Keys, PublicKey
 from interlock.evidence.signing import Signer
+from interlock.lineage import name_at
 
 _SIZE = r"(?:0|[1-9][0-9]{0,14})"
 _HASH = r"[A-Za-z0-9+/]{43}="
@@ -45,6 +46,11 @@ class Checkpoint(Struct, frozen=True):
     @property
     def id(self) -> str:
         return f"{self.size}:{self.root.hex()}"
+
+    def is_of(self, ledger: str) -> bool:
+        """Across a restore too, unless it covers records that the restore lost."""
+        names = (ledger, name_at(ledger, self.size - 1), name_at(ledger, self.size))
+        return self.ledger in names or self.ledger.startswith(f"{ledger}/")
 
     def signed_by(self, keys: Keys) -> PublicKey | None:
         """Signatures of others, such as witnesses, are passed over."""

@@ -60,7 +60,9 @@ def parse(document: bytes) -> dict[str, Any]:
         value = jsonio.parse(document.rstrip())
     except InvalidInput as error:
         as_text(document)
-        raise InvalidInput(str(error).replace("at line 1 column", "at column")) from None
+        cause = str(error).replace("at line 1 column", "at column")
+        hint = "; several records take one line each" if "trailing characters" in cause else ""
+        raise InvalidInput(cause + hint) from None
     if not isinstance(value, dict):
         raise InvalidInput("it is not a JSON object; evidence has one object on each line")
     return value

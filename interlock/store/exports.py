@@ -5,6 +5,7 @@ Rows never change, so reading up to a size fixed at the start needs no long tran
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import orjson
 
 from interlock.errors import SetupError
 from interlock.evidence.kernel import kernel_form
+from interlock.evidence.verify.traces import record_id_of
 from interlock.store.database import Database, Reader
 from interlock.store.rows import decode_action
 from interlock.store.search import Filters
@@ -22,6 +24,7 @@ _ACTIONS_PAGE = 20_000
 
 class Entry(NamedTuple):
     position: int
+    id: str
     action_id: str | None  # None for an operator's act
     body: bytes
 
@@ -36,11 +39,11 @@ async def select(database: Database, filters: Filters, size: int) -> Selection:
     if filters == Filters():
         # One statement, so an action that is sealed meanwhile is found by one half or the other.
         rows = await database.all(
-            """SELECT id FROM actions WHERE status IN ('running', 'pending_approval') UNION
-            SELECT id FROM records WHERE position >= ? AND id = action_id ORDER BY id""",
+            """SELECT id FROM actions WHERE status IN ('running', 'pending_approval') UNION ALL
+            SELECT id FROM records WHERE position >= ? AND id = action_id""",
             size,
         )
-        return Selection(range(size), [action_id for (action_id,) in rows])
+        return Selection(range(size), sorted(action_id for (action_id,) in rows))
     return await select_actions(database, *filters.where(), size)
 
 
@@ -65,7 +68,7 @@ async def select_actions(database: Database, where: str, values: list[Any], size
 
 
 async def pages(reader: Reader, positions: Sequence[int]) -> AsyncIterator[list[Entry]]:
-    sql = "SELECT position, action_id, body FROM records WHERE position IN ? ORDER BY position"
+    sql = "SELECT position, id, action_id, body FROM records WHERE position IN ? ORDER BY position"
     for start in range(0, len(positions), _PAGE):
         yield [Entry(*row) for row in await reader.all(sql, list(positions[start : start + _PAGE]))]
 
@@ -79,21 +82,18 @@ async def _traces_by_action(reader: Reader, action_ids: list[str]) -> dict[str |
 
 
 async def traces_of(reader: Reader, page: list[Entry]) -> list[list[bytes]]:
-    """For each record, the traces that it names. A follow-up's trace goes with its own record."""
+    """Each record's traces. A follow-up's trace goes with the follow-up's own record."""
     found = await _traces_by_action(reader, [entry.action_id for entry in page if entry.action_id])
-    return [_named_by(entry, found[entry.action_id]) for entry in page]
+    return [
+        [trace for trace in found[entry.action_id] if _goes_with(entry, trace)] for entry in page
+    ]
 
 
-def _named_by(entry: Entry, traces: list[bytes]) -> list[bytes]:
-    if len(traces) < 2:
-        return traces
-    try:
-        named = {event.get("trace_id") for event in orjson.loads(entry.body)["events"]}
-        return [trace for trace in traces if orjson.loads(trace)["trace_id"] in named]
-    except (ValueError, KeyError, TypeError):
-        raise SetupError(
-            f"the store's record at position {entry.position}, or its trace, is damaged"
-        ) from None
+def _goes_with(entry: Entry, trace: bytes) -> bool:
+    if b'"follow_up"' in trace:  # rare, so most traces need no parsing
+        with suppress(orjson.JSONDecodeError):
+            return record_id_of(orjson.loads(trace)) == entry.id
+    return entry.id == entry.action_id
 
 
 async def lines(reader: Reader, chosen: Selection, form: str) -> AsyncIterator[tuple[int, bytes]]:

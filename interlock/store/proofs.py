@@ -1,10 +1,11 @@
 """What the ledger shows a stranger: its keys, checkpoints and Merkle proofs."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from interlock.clock import rfc3339
 from interlock.errors import InvalidInput
@@ -12,6 +13,7 @@ from interlock.evidence import merkle
 from interlock.evidence.checkpoints import Checkpoint, parse_checkpoint, sign_checkpoint, with_proof
 from interlock.evidence.keys import PublicKey
 from interlock.evidence.signing import Signer
+from interlock.lineage import name_at
 from interlock.models.act import Act
 from interlock.models.action import MAX_REASON, Subject
 from interlock.store import ledger
@@ -37,8 +39,12 @@ async def public_keys(reader: Reader) -> list[PublicKey]:
     rows = await reader.all(
         "SELECT public_key, first_position FROM signing_keys ORDER BY first_position"
     )
-    ends = [first - 1 for _, first in rows[1:]]
-    return [PublicKey(name, raw, first, last) for (raw, first), last in zip_longest(rows, ends)]
+    keys = [PublicKey(name_at(name, first), raw, first) for raw, first in rows]
+    for at, (key, successor) in enumerate(pairwise(keys.copy())):
+        # One that a restore replaced may well have signed past the backup, under its own name.
+        if successor.ledger == key.ledger:
+            keys[at] = replace(key, last_position=successor.first_position - 1)
+    return keys
 
 
 async def take_head(tx: Transaction) -> Head:

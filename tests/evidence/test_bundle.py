@@ -173,12 +173,12 @@ def test_the_report_tells_the_story_in_a_browser_and_runs_nothing(here, tmp_path
         for phrase in (
             "support-bot asked for refund on behalf of sam.",
             "1200.5",
-            "Rule huge required approval by 2 people with the role finance.",
+            "Rule “huge” required approval by 2 people with the role finance.",
             "dana approved it as finance: Checked with the courier",
             "It was carried out",
         ):
             assert phrase in told("approved")
-        assert "Rule fraud refused it: looks like fraud" in told("denied")
+        assert "Rule “fraud” refused it: looks like fraud" in told("denied")
         assert "<script>alert(1)</script> <U+202E>" in told("rejected")
         assert "\u202e" not in page.content()
         assert page.locator("script").count() == 0

@@ -114,8 +114,12 @@ def test_only_what_is_proven_is_called_complete(tmp_path):
     assert not verify(tmp_path, ndjson(LEDGER.bodies[::-1]), options=["--partial"])["verified"]
 
 
-def test_a_waiting_actions_trace_is_not_vouched_for(tmp_path):
-    findings = verify(tmp_path, EXPORT, NOTE, traces=ndjson([trace(9), *LEDGER.traces]))
+LATER_WORD = {"output": {"decision_id": record_id(1), "follow_up": {"record_id": record_id(9)}}}
+
+
+@pytest.mark.parametrize("later", [trace(9), trace(9) | LATER_WORD], ids=["waiting", "follow-up"])
+def test_a_trace_whose_record_is_yet_to_come_is_not_vouched_for(later, tmp_path):
+    findings = verify(tmp_path, EXPORT, NOTE, traces=ndjson([later, *LEDGER.traces]))
     assert findings["verified"]
     assert findings["traces"]["status"] == "partly proven"
 

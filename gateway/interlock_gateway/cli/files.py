@@ -63,6 +63,6 @@ async def size_to_extend(store: "Store", earlier: str) -> int:
             checkpoint = read_small(file, parse_checkpoint)
     except OSError as error:
         raise InvalidInput(f"cannot read {earlier}: {error.strerror}") from None
-    if checkpoint.ledger != (await store.state()).ledger:
+    if not checkpoint.is_of((await store.state()).ledger):
         raise InvalidInput(f"{earlier} is a checkpoint of another ledger, {checkpoint.ledger}")
     return checkpoint.size

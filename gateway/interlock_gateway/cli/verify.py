@@ -47,7 +47,11 @@ _MOST_PROCESSES = 8  # past this, the one process that follows the chain is the 
     multiple=True,
     help="From `interlock checkpoint`. Repeat it with earlier ones, to catch a rewrite since.",
 )
-@click.option("--traces", type=_FILE, help="From `export --format sentinel`, to check them too.")
+@click.option(
+    "--traces",
+    type=_FILE,
+    help="From an `export --format sentinel` made after FILE, to check the traces too.",
+)
 @click.option(
     "--partial", is_flag=True, help="FILE is not the whole ledger; prove no completeness."
 )

@@ -41,7 +41,7 @@ class Scope(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         return (self.since or "") <= sealed_at and (self.until is None or sealed_at < self.until)
 
     def __str__(self) -> str:
-        parts = {"for": self.action_id or self.subject, "from": self.since, "before": self.until}
+        parts = {"for": self.action_id or self.subject, "from": self.since, "until": self.until}
         return (
             " ".join(f"{word} {value}" for word, value in parts.items() if value) or "in the ledger"
         )

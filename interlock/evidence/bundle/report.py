@@ -121,7 +121,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "day": _day,
         "hour": lambda time: time[11:19],
-        "moment": lambda time: f"{_day(time)}, {time[11:19]} UTC",
+        "moment": lambda time: f"{_day(time)}, {time[11:19]}",
         "number": "{:,}".format,
         "people": people,
         "policy_folder": layout.policy_folder,

@@ -19,6 +19,7 @@ class Summary(NamedTuple):
     policy: str
     rule: str
     last_verdict: str
+    last_policy: str
     last_rule: str
     approved_by: str
     rejected_by: str
@@ -60,6 +61,7 @@ def summarise(record: Record) -> Summary:
         policy=verdicts[0].get("policy_id", ""),
         rule=verdicts[0].get("rule", ""),
         last_verdict=verdicts[-1].get("result", ""),
+        last_policy=verdicts[-1].get("policy_id", ""),
         last_rule=verdicts[-1].get("rule", ""),
         approved_by=voters("approved"),
         rejected_by=voters("rejected"),

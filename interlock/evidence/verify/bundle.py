@@ -138,8 +138,8 @@ class _Listed(Order):
         if not self._scope.is_period:
             return Finding(
                 "not proven",
-                f"each record is in {describe(self._checkpoint)}; that there is no other "
-                f"{self._scope} is the signer's word, which an export or a period would prove",
+                f"each record is in {describe(self._checkpoint)}; only the signer's word says "
+                f"that these are all the records {self._scope}",
             )
         self._check_period(list(boundary))
         return Finding(

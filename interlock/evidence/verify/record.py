@@ -16,6 +16,7 @@ from interlock.evidence.keys import Keys, Position
 from interlock.evidence.signing import statement
 from interlock.evidence.verify.report import Aspect, Fault, Finding, Report
 from interlock.evidence.wording import counted
+from interlock.lineage import name_at
 
 _BATCH_BYTES = 512 * 1024
 _ID = re.compile(rb'"decision_id"\s*:\s*"([\w-]{1,64})"')
@@ -69,11 +70,13 @@ def signed_records(
 ) -> Iterator[Checked]:
     """Yields each record once its signature is checked, and raises at the first that is bad."""
     signers: dict[str, None] = {}
+    last: Checked | None = None
     for records, fault in mapper(partial(_check_batch, keys), _batches(lines)):
         for record in records:
-            report.ledger = report.ledger or record.ledger
-            if record.ledger != report.ledger:
+            if last and last.ledger not in (record.ledger, name_at(record.ledger, last.position)):
                 raise record.fault("signature", "L1", f"it is from another ledger, {record.ledger}")
+            last = record
+            report.ledger = max(report.ledger or "", record.ledger, key=len)  # a restore adds to it
             report.records += 1
             report.assurance[record.assurance] += 1
             report.custody[record.custody] += 1

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from interlock import jsonio
 from interlock.errors import InvalidInput
@@ -17,6 +17,16 @@ class _Trace(NamedTuple):
     line: int
     hash: str
     record: int  # Python's hash of its record's id, which keeps a million of them small
+
+
+def record_id_of(trace: Any) -> str:
+    """The record that should name this trace."""
+    match trace:
+        case {"output": {"follow_up": {"record_id": str(record_id)}}}:
+            return record_id
+        case {"output": {"decision_id": str(record_id)}}:
+            return record_id
+    return ""
 
 
 class TraceCheck:
@@ -35,14 +45,12 @@ class TraceCheck:
                 trace = documents.parse(document)
                 if "policy_result" not in trace:
                     raise InvalidInput("it is not a trace from `export --format sentinel`")
-                output = trace.get("output")
-                record = output.get("decision_id") if isinstance(output, dict) else None
                 name, digest = str(trace.get("trace_id")), jsonio.fingerprint(trace)
             except InvalidInput as error:
                 raise Fault("traces", "T1", str(error), self._file, number) from None
             if name in self._ahead:
                 raise Fault("traces", "T1", f"trace {name[:64]} is repeated", self._file, number)
-            yield _Trace(name, number, digest, hash(str(record)))
+            yield _Trace(name, number, digest, hash(record_id_of(trace)))
 
     def _take(self, name: str) -> _Trace | None:
         if name in self._ahead:

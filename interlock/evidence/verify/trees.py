@@ -22,8 +22,8 @@ def check_checkpoint(checkpoint: Checkpoint, keys: Keys, ledger: str | None) -> 
     if key.retired_before(checkpoint.size - 1):
         cause = f"its key was retired after position {key.last_position}"
         raise Fault("completeness", "C2", f"{describe(checkpoint)}: {cause}")
-    if ledger not in (None, checkpoint.ledger):
-        cause = f"it is from another ledger, {checkpoint.ledger}"
+    if ledger and not checkpoint.is_of(ledger):
+        cause = f"it is from another ledger, {checkpoint.ledger}, or from records lost in a restore"
         raise Fault("completeness", "C2", f"{describe(checkpoint)}: {cause}")
     return key
 
