@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from interlock import binaries
-from tests.harness.process import Process
+from tests.harness.process import Process, has_ended
 from tests.harness.waiting import eventually, free_port
 
 _NOBODY = 65534
@@ -67,7 +67,7 @@ class Postgres(Process):
         self.freeze()
         family = self._affected() if self.alive else []
         super().kill()
-        eventually(lambda: all(map(_has_ended, family)))
+        eventually(lambda: all(map(has_ended, family)))
 
     def _url(self, name):
         return f"postgresql://interlock@127.0.0.1:{self.port}/{name}"
@@ -96,9 +96,3 @@ def shared_postgres():
 def _is_watcher(process):
     with suppress(psutil.Error):
         return process.name() == "sh"
-
-
-def _has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True

@@ -9,6 +9,7 @@ import click
 from interlock.config import Config, load_config
 from interlock_gateway.cli.local import say
 from interlock_gateway.embedded.stack import embedded_stack
+from interlock_gateway.inbox.links import sign_in_link
 from interlock_gateway.operations import logs
 from interlock_gateway.operations.process import run_until_stopped
 
@@ -30,6 +31,8 @@ def dev() -> None:
 async def _announced(config: Config) -> AsyncIterator[None]:
     async with embedded_stack(config) as stack:
         say(f"Interlock is ready at {config.gateway.url} (Ctrl-C stops it)")
+        say(f"  Inbox     {await sign_in_link(stack.store)}")
+        say("            (this link signs you in once; `interlock inbox` prints another)")
         if stack.temporal:
             say(f"  Temporal  {stack.temporal.ui_url}")
         yield

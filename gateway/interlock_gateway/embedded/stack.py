@@ -54,8 +54,7 @@ def _own_temporal(config: Config) -> DevServer | None:
     section = config.temporal
     if section.address:
         return None
-    binary = section.binary and config.folder / section.binary.expanduser()
-    return DevServer(config.state_folder / "temporal", section.namespace, binary)
+    return DevServer(config.state_folder / "temporal", section.namespace, section.binary)
 
 
 def _import_the_rest() -> None:
