@@ -51,6 +51,13 @@ class Client(_Connected):
     def _open(self) -> None:
         self._http = httpx.Client(**self._settings)
 
+    def as_async(self) -> "AsyncClient":
+        """A client with the same gateway, key and settings."""
+        twin = AsyncClient.__new__(AsyncClient)
+        twin.endpoint, twin._settings = self.endpoint, self._settings
+        twin._open()
+        return twin
+
     def carry_out(self, plan: Plan[T]) -> T:
         answer: Any = None
         while True:
@@ -59,10 +66,16 @@ class Client(_Connected):
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
             try:
-                is_request = isinstance(step, httpx.Request)
-                answer = (self._http.send if is_request else time.sleep)(step)  # type: ignore[arg-type]
+                if isinstance(step, httpx.Request):
+                    answer = self._send(step)
+                else:
+                    time.sleep(step)
+                    answer = None
             except httpx.RequestError as error:
                 answer = error
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        return self._http.send(request)
 
     def close(self) -> None:
         self._http.close()
@@ -81,7 +94,7 @@ class AsyncClient(_Connected):
         self._pools: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
     @property
-    def http(self) -> httpx.AsyncClient:
+    def _http(self) -> httpx.AsyncClient:
         """A connection belongs to one event loop, and a client may outlive an `asyncio.run`."""
         loop = asyncio.get_running_loop()
         if loop not in self._pools:
@@ -98,8 +111,11 @@ class AsyncClient(_Connected):
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
             try:
-                is_request = isinstance(step, httpx.Request)
-                answer = await (self.http.send if is_request else asyncio.sleep)(step)  # type: ignore[arg-type]
+                if isinstance(step, httpx.Request):
+                    answer = await self._http.send(step)
+                else:
+                    await asyncio.sleep(step)
+                    answer = None
             except httpx.RequestError as error:
                 answer = error
 

@@ -63,7 +63,7 @@ class Endpoint:
         path: str,
         query: Mapping[str, Any] | None = None,
         content: bytes | None = None,
-        headers: Mapping[bytes, bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
         wait: float = 0,
     ) -> httpx.Request:
         given = {name: value for name, value in (query or {}).items() if value is not None}

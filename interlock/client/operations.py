@@ -4,9 +4,9 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import fields
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from types import MethodType
 from typing import (
     TYPE_CHECKING,
@@ -24,7 +24,8 @@ from typing import (
 from interlock.client.events import Event
 from interlock.client.exchange import Endpoint, Plan, encode, problem_in, value_in
 from interlock.client.outcomes import Action, Offer
-from interlock.errors import InvalidInput, Unavailable
+from interlock.client.stubs import Stubs, stub_of
+from interlock.errors import InvalidInput, NotFound, Unavailable
 
 if TYPE_CHECKING:
     from interlock.client.clients import AsyncClient, Client
@@ -34,7 +35,7 @@ log = logging.getLogger("interlock.client")
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_POLL_SECONDS = 30  # proxies commonly close a connection that is quiet for 60
+POLL_SECONDS = 30  # proxies commonly close a connection that is quiet for 60
 
 
 class Options(TypedDict, total=False):
@@ -45,7 +46,7 @@ class Options(TypedDict, total=False):
     on_behalf_of: str | None
     model: str | None
     context: Any
-    events: Iterable[Event] | None
+    events: list[Event] | None
     parent_id: str | None
 
 
@@ -119,6 +120,22 @@ class Operations:
         return listing(self.endpoint)
 
     @operation
+    def stub(
+        self, action: str, *, wait: float | None = None, **options: Unpack[Options]
+    ) -> Plan[Callable[..., Any]]:
+        """A function with the action's signature. Calling it is `run`."""
+        for offer in (yield from listing(self.endpoint)):
+            if offer.name == action:
+                return self._stub(offer, wait, options)
+        raise NotFound(f"no action named '{action}' is on offer")
+
+    @operation
+    def stubs(self, *, wait: float | None = None, **options: Unpack[Options]) -> Plan[Stubs]:
+        """A stub for each action on offer: `stubs.refund_issue` or `stubs["refund.issue"]`."""
+        offers = yield from listing(self.endpoint)
+        return Stubs({offer.name: self._stub(offer, wait, options) for offer in offers})
+
+    @operation
     def record(self, action: Action | str) -> Plan[dict[str, Any]]:
         """A final action's signed SRF record."""
         return self._call("GET", f"{_path(action)}/record")
@@ -182,6 +199,10 @@ class Operations:
             raise problem_in(response)
         return response.content
 
+    def _stub(self: Any, offer: Offer, wait: float | None, options: Options) -> Callable[..., Any]:
+        run = partial(self.run, offer.name, wait=wait, **options)
+        return stub_of(offer, run, self.is_async)
+
     def _call(
         self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
     ) -> Plan[Any]:
@@ -202,10 +223,10 @@ def submitting(
     key = body.pop("idempotency_key", secrets.token_hex(16))
     if not (key and key.isascii() and key.isprintable() and key == key.strip()):
         raise InvalidInput("an idempotency key is printable ASCII, with no space at either end")
-    if "events" in body:
-        body["events"] = list(body["events"])
+    if unknown := body.keys() - Options.__optional_keys__:
+        raise TypeError(f"unknown option '{min(unknown)}'; an action's parameters go in `params`")
     content = encode({**body, "action": name, "params": dict(params or {})})
-    headers = {b"idempotency-key": key.encode()}
+    headers = {"idempotency-key": key}
     request = endpoint.request("POST", f"/v1/actions?wait={wait:f}", None, content, headers, wait)
     return Action(value_in((yield from endpoint.send(request, repeatable=True))))
 
@@ -214,7 +235,7 @@ def waiting(endpoint: Endpoint, action: Action | str, seconds: float | None) -> 
     deadline = time.monotonic() + (math.inf if seconds is None else seconds)
     while True:
         asked_at = time.monotonic()
-        wait = min(max(deadline - asked_at, 0), _POLL_SECONDS)
+        wait = min(max(deadline - asked_at, 0), POLL_SECONDS)
         request = endpoint.request("GET", f"{_path(action)}?wait={wait:f}", wait=wait)
         seen = Action(value_in((yield from endpoint.send(request, repeatable=True))))
         if seen.is_final or time.monotonic() >= deadline:
@@ -231,16 +252,21 @@ def finishing(
     options: Options,
 ) -> Plan[Action]:
     limit, start = math.inf if seconds is None else seconds, time.monotonic()
-    action = yield from submitting(endpoint, name, params, min(limit, _POLL_SECONDS), options)
+    action = yield from submitting(endpoint, name, params, min(limit, POLL_SECONDS), options)
     left = start + limit - time.monotonic()
     if action.is_final or left <= 0:
         return action
-    if action.status == "pending_approval":
-        log.warning("%s", action)
+    announce(action)
     try:
         return (yield from waiting(endpoint, action, left))
     except Unavailable:
         return action  # it was acknowledged, so the caller must not take it for lost and ask again
+
+
+def announce(action: Action) -> None:
+    """A program that stands still for an approval should say so. By default this goes to stderr."""
+    if action.status == "pending_approval":
+        log.warning("%s", action)
 
 
 def _path(action: Action | str, collection: str = "actions") -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from interlock.errors import InterlockError
+from interlock.replies import sentence
 from interlock.text import one_line
 
 
@@ -61,23 +62,7 @@ class Action:
         return f"<Action {self.id} {one_line(self.name)} {self.status}>"
 
     def __str__(self) -> str:
-        said = f"{self.name} ({self.id}) {_ENDINGS.get(self.status, self.status)}"
-        if why := self.status not in ("executed", "running") and (self.reason or self.rule):
-            said += f": {why}"
-        if self.status == "pending_approval":
-            said += f" (decide at {self.inbox_url})"
-        return one_line(said)
-
-
-_ENDINGS = {
-    "running": "is still running",
-    "pending_approval": "is pending approval",
-    "executed": "was executed",
-    "denied": "was denied",
-    "rejected": "was rejected",
-    "cancelled": "was cancelled",
-    "unknown": "has an unknown outcome, and may have taken effect",
-}
+        return sentence(self.data)
 
 
 class NotExecuted(InterlockError):

@@ -1,0 +1,126 @@
+"""MCP over stdio: each line goes to the gateway's /mcp as it is, and its answers come back.
+
+Nothing is decided here. The agent can change this process, and gains nothing by it.
+"""
+
+import json
+import threading
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import Any, BinaryIO
+
+import httpx
+
+from interlock.client import Client
+from interlock.client.exchange import problem_in
+from interlock.errors import InterlockError
+from interlock_gateway.mcp import wire
+from interlock_gateway.mcp.wire import Fault, member
+
+_CALLS_AT_ONCE = 256
+_BROKEN = (
+    "the connection to the gateway broke, and the action may go on; "
+    "an identical call will attach to it and fetch its result"
+)
+
+
+class _StreamingClient(Client):
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        response = self._http.send(request, stream=True)
+        if not _is_stream(response):
+            response.read()
+        return response
+
+
+class Relay:
+    def __init__(self, url: str | None, wait: float, output: BinaryIO) -> None:
+        # Sending a call again is safe, because it attaches to the first.
+        self._client = _StreamingClient(url, retry_for=10)
+        self._path, self._output = f"/mcp?wait={wait:f}", output
+        self._writing = threading.Lock()
+        self._version = wire.HANDSHAKE_VERSIONS[0]
+        self._awaited: set[int | str] = set()
+
+    def serve(self, lines: BinaryIO) -> None:
+        """Returns when the input has ended and every request in it is answered."""
+        with self._client, ThreadPoolExecutor(_CALLS_AT_ONCE) as threads:
+            try:
+                for line in lines:
+                    if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                        self._take(line, threads)
+            except KeyboardInterrupt:
+                self._awaited.clear()
+                raise
+
+    def _take(self, line: bytes, threads: ThreadPoolExecutor) -> None:
+        message = None
+        with suppress(ValueError, RecursionError):  # the gateway will say what is wrong with it
+            message = json.loads(line.decode(errors="replace"))
+        request_id, method = member(message, "id"), member(message, "method")
+        if method == "notifications/cancelled":
+            if wire.is_id(cancelled := member(message, "params", "requestId")):
+                self._awaited.discard(cancelled)
+        elif not wire.is_id(request_id):
+            if not (method and "id" not in message):  # type: ignore[operator]
+                self._forward(line, message, None)
+        elif method == "initialize":
+            self._awaited.add(request_id)
+            self._forward(line, message, request_id)  # what follows needs its version
+        else:
+            self._awaited.add(request_id)
+            threads.submit(self._forward, line, message, request_id)
+
+    def _forward(self, line: bytes, message: Any, request_id: int | str | None) -> None:
+        with closing(self._answers(line, message, request_id)) as answers:
+            for answer in answers:
+                if request_id is not None and request_id not in self._awaited:
+                    return
+                if answer:
+                    with self._writing:
+                        self._output.write(answer + b"\n")
+                        self._output.flush()
+        self._awaited.discard(request_id)
+
+    def _answers(self, line: bytes, message: Any, request_id: Any) -> Generator[bytes, None, None]:
+        """Yields an empty answer at each sign of life, so that a cancellation is noticed."""
+        headers = {"accept": "application/json, text/event-stream"}
+        if wire.stated_version(message) is None:
+            headers[wire.VERSION_HEADER] = self._version
+        else:
+            headers |= wire.routing_headers(message)
+        endpoint = self._client.endpoint
+        request = endpoint.request("POST", self._path, None, line, headers)
+        try:
+            response = self._client.carry_out(endpoint.send(request, repeatable=True))
+            with closing(response):
+                if _is_stream(response):
+                    yield from _events(response)
+                elif response.status_code != 202:
+                    yield self._whole(response, message, request_id)
+        except (InterlockError, httpx.HTTPError) as error:
+            said = str(error) if isinstance(error, InterlockError) else _BROKEN
+            yield Fault(wire.INTERNAL_ERROR, said).reply(request_id)
+
+    def _whole(self, response: httpx.Response, message: Any, request_id: Any) -> bytes:
+        if not response.content.startswith(b'{"jsonrpc"'):
+            raise problem_in(response)
+        if not response.is_success:
+            # The gateway cannot know the id of a request that it could not parse.
+            return json.dumps(response.json() | {"id": request_id}).encode()
+        if member(message, "method") == "initialize":
+            self._version = member(response.json(), "result", "protocolVersion") or self._version
+        return response.content
+
+
+def _is_stream(response: httpx.Response) -> bool:
+    return bool(response.headers.get("content-type", "").startswith("text/event-stream"))
+
+
+def _events(response: httpx.Response) -> Iterator[bytes]:
+    # Not `iter_lines`, which also breaks at U+2028 inside a string.
+    rest = b""
+    for chunk in response.iter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line[6:] if line.startswith(b"data: ") else b""

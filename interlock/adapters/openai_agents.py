@@ -1,0 +1,60 @@
+"""Tools for the OpenAI Agents SDK: `pip install 'interlock[openai-agents]'`."""
+
+from collections.abc import Callable, Collection
+from typing import Any, Unpack
+
+from agents import FunctionTool, Tool, ToolOutputImage, ToolOutputText
+from agents.tool_context import ToolContext
+
+from interlock.adapters.calling import Answer, calling, key_of, offers_by_tool
+from interlock.client import Client, Offer, Options
+from interlock.errors import InvalidInput
+from interlock.jsonio import parse
+from interlock.replies import as_text, refusal
+from interlock.tools import tool_schema
+
+
+def tools(
+    client: Client | None = None,
+    *,
+    run_id: str | Callable[[ToolContext[Any]], str],
+    only: Collection[str] | None = None,
+    resumable: bool = False,
+    **options: Unpack[Options],
+) -> list[Tool]:
+    """A tool for each action on offer, or for those named in `only`.
+
+    `run_id` names the run, or finds its name in the context; the SDK has no such id of its own.
+    `resumable` stops the run before each call that may have an effect, so that its state can be
+    saved with the call's id in it. Approving that stop approves nothing at the gateway.
+    """
+    client = client or Client()
+    twin = client.as_async()
+
+    def tool_of(name: str, offer: Offer) -> Tool:
+        async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+            try:
+                params = parse(arguments.encode(errors="surrogatepass") or b"{}")
+            except InvalidInput as error:
+                return Answer(refusal(error)).text
+            key = key_of(run_id(context) if callable(run_id) else run_id, context.tool_call_id)
+            plan = calling(twin.endpoint, offer, params, {**options, "idempotency_key": key})
+            answer = await twin.carry_out(plan)
+            return list(map(_block, answer.result["content"])) if answer.has_image else answer.text
+
+        return FunctionTool(
+            name=name,
+            description=offer.description or offer.name,
+            params_json_schema=tool_schema(offer.schema),
+            on_invoke_tool=invoke,
+            strict_json_schema=False,  # strict mode would make every optional parameter required
+            needs_approval=resumable and not offer.read_only,
+        )
+
+    return [tool_of(name, offer) for name, offer in offers_by_tool(client, only).items()]
+
+
+def _block(block: dict[str, Any]) -> ToolOutputText | ToolOutputImage:
+    if block["type"] == "image":
+        return ToolOutputImage(image_url=f"data:{block['mimeType']};base64,{block['data']}")
+    return ToolOutputText(text=as_text(block))

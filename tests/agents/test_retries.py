@@ -1,0 +1,92 @@
+"""The client behind a proxy that loses answers."""
+
+import httpx
+import pytest
+
+from interlock import errors
+from interlock.client import Client, Pending, Unanswered
+from tests.harness import Reply, Target
+from tests.harness.waiting import free_port
+
+REFUND = {"order": "A", "amount": 5}
+SHED = Reply(429, {"detail": "slow down"}, {"Content-Type": "application/problem+json"})
+LOST = Reply(hang_up=True)
+
+
+@pytest.fixture
+def proxy(project):
+    """Forwards each request, then answers with the next of `faults` in place of the gateway."""
+    with Target() as front, httpx.Client(base_url=project.url, timeout=60, trust_env=False) as http:
+        front.faults, front.answers = [], []
+
+        def forward(request):
+            fault = front.faults.pop(0) if front.faults else None
+            if fault is SHED:
+                return fault
+            headers = dict(request.headers)
+            answer = http.request(request.method, request.path, content=request.body, headers=headers)
+            front.answers.append(answer.json())
+            return fault or Reply(answer.status_code, answer.content)
+
+        front.on("/", forward)
+        yield front
+
+
+def test_lost_answers_are_asked_for_again_with_one_effect(proxy, agent, shop):
+    proxy.faults += [LOST, SHED, Reply(502, b"<html>")]
+    action = Client(proxy.url, agent.token).submit("refund.issue", REFUND)
+    assert len(proxy.requests) == 4
+    assert {answer["id"] for answer in proxy.answers} == {action.id}
+    assert len(shop.effects(action.id)) == 1
+
+
+def test_giving_up_hands_over_the_key_to_find_out_with(proxy, agent, client):
+    proxy.faults += [LOST]
+    with pytest.raises(Unanswered) as raised:
+        Client(proxy.url, agent.token, retry_for=0).submit("refund.issue", REFUND)
+    again = client.submit("refund.issue", REFUND, idempotency_key=raised.value.idempotency_key)
+    assert again.id == proxy.answers[0]["id"]
+
+
+def test_a_request_that_was_shed_is_known_not_to_have_arrived(proxy, agent):
+    proxy.faults += [SHED]
+    with pytest.raises(errors.Overloaded, match="slow down"):
+        Client(proxy.url, agent.token, retry_for=0).submit("refund.issue", REFUND)
+
+
+def test_a_vote_that_may_have_arrived_is_not_sent_again(proxy, project, client):
+    waiting = client.submit("refund.issue", REFUND | {"amount": 500})
+    proxy.faults += [SHED, LOST]
+    with pytest.raises(Unanswered):
+        Client(proxy.url, project.person("approver").token).vote(waiting, "approve")
+    assert len(proxy.answers) == 1 and client.wait(waiting)
+
+
+def test_an_acknowledged_action_is_pending_when_the_gateway_goes_away(proxy, agent):
+    proxy.faults += [None, LOST]
+    with pytest.raises(Pending) as raised:
+        Client(proxy.url, agent.token, retry_for=0).run("refund.issue", REFUND | {"amount": 500})
+    assert raised.value.action.id == proxy.answers[0]["id"]
+
+
+def test_a_wrong_address_or_key_is_named(monkeypatch, target):
+    monkeypatch.delenv("INTERLOCK_TOKEN", raising=False)
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(errors.Unavailable, match=url) as raised:
+        Client(url, "key").submit("refund.issue")
+    assert not isinstance(raised.value, Unanswered)
+    with pytest.raises(errors.SetupError, match="INTERLOCK_TOKEN"):
+        Client(url)
+    with pytest.raises(errors.SetupError, match="INTERLOCK_URL"):
+        Client("localhost:8420", "key")
+    target.on("/", Reply(body=b"<html>", headers={"Content-Type": "text/html"}))
+    with pytest.raises(errors.InterlockError, match="not as a gateway does"):
+        Client(target.url, "key").catalogue()
+
+
+def test_a_proxy_in_the_environment_never_sees_a_local_key(monkeypatch, project, agent, proxy):
+    monkeypatch.setenv("http_proxy", proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert Client(project.url, agent.token).catalogue()
+    assert not proxy.requests
