@@ -36,6 +36,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 POLL_SECONDS = 30  # proxies commonly close a connection that is quiet for 60
+_LONGEST_WAIT = 300  # the gateway holds no request for longer
 
 
 class Options(TypedDict, total=False):
@@ -226,13 +227,13 @@ def submitting(
     if unknown := body.keys() - Options.__optional_keys__:
         raise TypeError(f"unknown option '{min(unknown)}'; an action's parameters go in `params`")
     content = encode({**body, "action": name, "params": dict(params or {})})
-    headers = {"idempotency-key": key}
+    headers, wait = {"idempotency-key": key}, min(_limit(wait), _LONGEST_WAIT)
     request = endpoint.request("POST", f"/v1/actions?wait={wait:f}", None, content, headers, wait)
     return Action(value_in((yield from endpoint.send(request, repeatable=True))))
 
 
 def waiting(endpoint: Endpoint, action: Action | str, seconds: float | None) -> Plan[Action]:
-    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    deadline = time.monotonic() + _limit(seconds)
     while True:
         asked_at = time.monotonic()
         wait = min(max(deadline - asked_at, 0), POLL_SECONDS)
@@ -251,7 +252,7 @@ def finishing(
     seconds: float | None,
     options: Options,
 ) -> Plan[Action]:
-    limit, start = math.inf if seconds is None else seconds, time.monotonic()
+    limit, start = _limit(seconds), time.monotonic()
     action = yield from submitting(endpoint, name, params, min(limit, POLL_SECONDS), options)
     left = start + limit - time.monotonic()
     if action.is_final or left <= 0:
@@ -267,6 +268,12 @@ def announce(action: Action) -> None:
     """A program that stands still for an approval should say so. By default this goes to stderr."""
     if action.status == "pending_approval":
         log.warning("%s", action)
+
+
+def _limit(seconds: float | None) -> float:
+    if seconds is not None and not seconds >= 0:
+        raise InvalidInput("a wait must be a number of seconds, zero or more")
+    return math.inf if seconds is None else seconds
 
 
 def _path(action: Action | str, collection: str = "actions") -> str:

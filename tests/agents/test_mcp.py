@@ -177,7 +177,9 @@ async def test_mistakes_are_tool_errors_that_name_the_cause(connect):
             assert result.is_error and cause in text(result)
 
 
-async def test_a_large_result_that_comes_after_a_wait_can_be_fetched(connect, shop, approver, agent):
+async def test_a_large_result_that_comes_after_a_wait_can_be_fetched(
+    connect, shop, approver, agent
+):
     shop.on("/large", Reply(body={"text": "x" * 900_000}))
 
     async def approve(*_):

@@ -24,7 +24,9 @@ def proxy(project):
             if fault is SHED:
                 return fault
             headers = dict(request.headers)
-            answer = http.request(request.method, request.path, content=request.body, headers=headers)
+            answer = http.request(
+                request.method, request.path, content=request.body, headers=headers
+            )
             front.answers.append(answer.json())
             return fault or Reply(answer.status_code, answer.content)
 
@@ -64,8 +66,9 @@ def test_a_vote_that_may_have_arrived_is_not_sent_again(proxy, project, client):
 
 def test_an_acknowledged_action_is_pending_when_the_gateway_goes_away(proxy, agent):
     proxy.faults += [None, LOST]
+    client = Client(proxy.url, agent.token, retry_for=0)
     with pytest.raises(Pending) as raised:
-        Client(proxy.url, agent.token, retry_for=0).run("refund.issue", REFUND | {"amount": 500})
+        client.run("refund.issue", REFUND | {"amount": 500}, wait=2)
     assert raised.value.action.id == proxy.answers[0]["id"]
 
 
