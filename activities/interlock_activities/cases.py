@@ -5,7 +5,6 @@ from decimal import Decimal
 from typing import Any
 
 import orjson
-from interlock.policy.inputs import encode, policy_input
 
 from interlock.config import Config
 from interlock.errors import InvalidInput, Unavailable
@@ -15,6 +14,7 @@ from interlock.models.action import Action, Evaluation, FactRef
 from interlock.models.catalogue import Definition
 from interlock.models.outcome import Content
 from interlock.models.verdict import Verdict, gateway_denial
+from interlock.policy.inputs import encode, policy_input
 from interlock.store import budgets
 from interlock.store.budgets import Charge
 from interlock_activities.executors.registry import Registry

@@ -4,11 +4,10 @@ import asyncio
 import logging
 from typing import Any
 
-from interlock.policy.engine import Engine
-from interlock.policy.source import PolicySource, read_source
-
 from interlock.errors import InterlockError
 from interlock.models.verdict import Verdict, gateway_denial
+from interlock.policy.engine import Engine
+from interlock.policy.source import PolicySource, read_source
 from interlock.store import Store, revisions
 from interlock_activities.executors.registry import Registry
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from interlock.approval import barred, counted, roles_for, seats
@@ -51,10 +51,11 @@ class Queue:
         following = "{}.{}".format(*rows[limit - 1]) if len(rows) > limit else None
         return Page([found[each] for each in ids], following)
 
-    async def action_names(self) -> list[str]:
-        where, values = self._where()
-        sql = f"SELECT DISTINCT name FROM seats WHERE {where} ORDER BY name"
-        return [name for (name,) in await self.database.all(sql, *values)]
+    async def counts_by_name(self) -> dict[str, int]:
+        """Whatever the filter on the action's name, so that the other names can be offered."""
+        where, values = replace(self, action=None)._where()
+        sql = f"SELECT name, count(DISTINCT action_id) FROM seats WHERE {where} GROUP BY name"
+        return dict(sorted((name, n) for name, n in await self.database.scan(sql, *values)))
 
     def _where(self) -> tuple[str, list[Any]]:
         person, now = self.person, self.database.now()

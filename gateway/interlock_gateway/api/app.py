@@ -10,6 +10,7 @@ from interlock.store import Store
 from interlock_gateway.api import actions, approvals, health, ledger
 from interlock_gateway.api.calls import BODY_SCHEMAS
 from interlock_gateway.api.problems import PROBLEM_RESPONSES, handle_problems
+from interlock_gateway.inbox.app import add_inbox
 from interlock_gateway.mcp.route import serve_mcp
 from interlock_gateway.service import Gateway
 
@@ -35,4 +36,5 @@ def create_app(config: Config, store: Store) -> FastAPI:
     app.add_route("/mcp", serve_mcp, ["GET", "POST", "DELETE"], include_in_schema=False)
     for routes in (actions, approvals, health, ledger):
         app.include_router(routes.router, responses=PROBLEM_RESPONSES)
+    add_inbox(app, store)
     return app

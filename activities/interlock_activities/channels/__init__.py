@@ -1,0 +1,1 @@
+"""The ways in which people hear that an action waits for them."""

@@ -1,0 +1,64 @@
+"""A webhook signed as Standard Webhooks specifies."""
+
+import asyncio
+import json
+import logging
+import re
+from datetime import UTC, datetime
+
+import httpx
+from standardwebhooks import Webhook
+
+from interlock.config import Config
+from interlock.errors import Unavailable
+from interlock.secrets import expand
+from interlock_activities.channels.message import Message
+
+_SECONDS = 15
+_SECRET = re.compile(r"(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}=?=?|[A-Za-z0-9+/]{3}=?)?")
+
+
+class WebhookChannel:
+    def __init__(self, config: Config, name: str) -> None:
+        self._config, self._name = config, name
+        self._target()
+        logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs URLs, which may be secret
+        self._client = httpx.AsyncClient(timeout=None)
+
+    def _target(self) -> tuple[httpx.URL, Webhook]:
+        """Read for each delivery, since a secret in a file may have been rotated."""
+        config, channel = self._config, self._config.notify[self._name]
+        secret = expand(channel.secret or "", config.folder)
+        if not _SECRET.fullmatch(secret):
+            problem = "it is 24 random bytes or more in base64, as from `openssl rand -base64 32`"
+            raise config.error_at(("notify", self._name, "secret"), problem)
+        try:
+            url = httpx.URL(expand(channel.webhook or "", config.folder))
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise config.error_at(("notify", self._name, "webhook"), "it is not an HTTP URL")
+        return url, Webhook(secret)
+
+    async def send(self, message: Message) -> None:
+        url, signer = self._target()
+        body, now = json.dumps(message.event()), datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signer.sign(message.id, now, body),
+        }
+        try:
+            async with (
+                asyncio.timeout(_SECONDS),
+                self._client.stream("POST", url, content=body, headers=headers) as answer,
+            ):
+                status = answer.status_code
+        except (httpx.HTTPError, TimeoutError) as error:
+            raise Unavailable(f"it gave no answer ({type(error).__name__})") from None
+        if not 200 <= status < 300:
+            raise Unavailable(f"it answered {status}")
+
+    async def close(self) -> None:
+        await self._client.aclose()

@@ -1,0 +1,96 @@
+"""One action: its page, a vote on it, settling it, and its evidence."""
+
+from typing import Any
+
+from fastapi import Request, Response
+
+from interlock.errors import Conflict, Forbidden, InterlockError, InvalidInput
+from interlock.models.credential import Credential
+from interlock.store.bundles import scope_of
+from interlock.store.news import Sighting
+from interlock.store.queue import Queue
+from interlock.store.rows import read_record, read_traces
+from interlock.store.search import Filters, search
+from interlock_gateway import access
+from interlock_gateway.api.calls import gateway_of
+from interlock_gateway.api.ledger import bundle_response
+from interlock_gateway.inbox.cards import cards_for
+from interlock_gateway.inbox.pages import Posted, SignedIn, download, page, page_router, redirect
+from interlock_gateway.inbox.timeline import timeline
+from interlock_gateway.submission import SettlementBody, VoteBody, checked
+
+router = page_router()
+
+_RECENT = 5
+
+
+@router.get("/actions/{action_id}")
+async def show(request: Request, visitor: SignedIn, action_id: str) -> Response:
+    return await _action_page(request, visitor.person, action_id)
+
+
+async def _action_page(
+    request: Request,
+    person: Credential,
+    action_id: str,
+    error: InterlockError | None = None,
+    reason: str = "",
+) -> Response:
+    gateway = gateway_of(request)
+    store, sighting = gateway.store, await gateway.outcome(person, action_id)
+    action = sighting.action
+    same_subject = []
+    if access.oversees(person, action):
+        found = await search(store.database, Filters(subject=action.subject), limit=_RECENT + 1)
+        same_subject = [each for each in found.items if each.id != action_id][:_RECENT]
+    seen = [Sighting(each) for each in same_subject if access.may_see(person, each)]
+    card, *others = await cards_for(store, person, [sighting, *seen])
+    waiting = (await Queue(store.database, person).page(limit=2)).items if card.objection else []
+    values: dict[str, Any] = {
+        "card": card,
+        "timeline": timeline(action),
+        "recent": same_subject,
+        "summaries": {other.action.id: other.view["summary"] for other in others},
+        "following": next((each.id for each in waiting if each.id != action_id), None),
+        "error": error,
+        "reason": reason,
+    }
+    return await page(request, "action.html", error.status if error else 200, **values)
+
+
+@router.post("/actions/{action_id}/vote")
+async def vote(request: Request, post: Posted, action_id: str) -> Response:
+    person = post.visitor.person
+    fields = {name: post.text(name) for name in ("decision", "params_hash", "basis", "reason")}
+    try:
+        await gateway_of(request).vote(person, action_id, checked(VoteBody, fields))
+    except (Conflict, Forbidden, InvalidInput) as error:
+        return await _action_page(request, person, action_id, error, fields["reason"])
+    return redirect(f"/actions/{action_id}")
+
+
+@router.post("/actions/{action_id}/settle")
+async def settle(request: Request, post: Posted, action_id: str) -> Response:
+    person, reason = post.visitor.person, post.text("reason")
+    word = {"happened": {"yes": True, "no": False}.get(post.text("happened")), "reason": reason}
+    try:
+        await gateway_of(request).settle(person, action_id, checked(SettlementBody, word))
+    except (Conflict, Forbidden, InvalidInput) as error:
+        return await _action_page(request, person, action_id, error, reason)
+    return redirect(f"/actions/{action_id}")
+
+
+@router.post("/actions/{action_id}/evidence")
+async def evidence(request: Request, post: Posted, action_id: str) -> Response:
+    """A POST, since a plain link cannot carry the session's proof."""
+    gateway, kind = gateway_of(request), post.text("kind")
+    store, action = gateway.store, await gateway.action(post.visitor.person, action_id)
+    if kind == "traces":
+        lines = b"".join(each + b"\n" for each in await read_traces(store.database, action.id))
+        return download(lines, f"{action.id}.traces.ndjson", "application/x-ndjson")
+    if action.position is None:
+        raise Conflict("this action has no record until it has ended")
+    if kind == "record":
+        record = await read_record(store.database, action.position)
+        return download(record, f"{action.id}.json", "application/json")
+    return await bundle_response(store, scope_of(action_id=action.id))

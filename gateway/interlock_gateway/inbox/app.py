@@ -1,0 +1,32 @@
+"""Adds the inbox to the gateway."""
+
+from fastapi import FastAPI, Response
+
+from interlock.errors import NotFound
+from interlock.store import Store
+from interlock_gateway.inbox import action, history, overview, queue, signing_in
+from interlock_gateway.inbox.pages import page_router
+from interlock_gateway.inbox.rendering import STATIC
+
+_FILES = {"inbox.css": "text/css", "inbox.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_files = page_router()
+
+
+@_files.get("/static/{name}")
+def static_file(name: str) -> Response:
+    if name not in _FILES:
+        raise NotFound("there is no such file")
+    # Pages ask for each by its content's hash.
+    headers = {"cache-control": "public, max-age=31536000, immutable"}
+    return Response((STATIC / name).read_bytes(), headers=headers, media_type=_FILES[name])
+
+
+def add_inbox(app: FastAPI, store: Store) -> None:
+    app.state.oidc = None
+    if store.config.oidc:
+        from interlock_gateway.inbox.oidc import Provider  # slow to import
+
+        app.state.oidc = Provider(store, store.config.oidc)
+    for part in (queue, action, history, overview, signing_in):
+        app.include_router(part.router)
+    app.include_router(_files)

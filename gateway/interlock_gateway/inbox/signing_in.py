@@ -1,0 +1,109 @@
+"""Signing in, by key, by link and by OIDC, and signing out."""
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from fastapi import Request, Response
+
+from interlock.clock import MINUTE
+from interlock.errors import Forbidden, InterlockError, NotFound, Unauthenticated
+from interlock.store import tickets
+from interlock_gateway.api.calls import gateway_of
+from interlock_gateway.inbox import links, sessions
+from interlock_gateway.inbox.pages import Posted, field, form_of, page, page_router, redirect
+
+if TYPE_CHECKING:
+    from interlock_gateway.inbox.oidc import Provider
+
+router = page_router()
+
+_TIME_AT_PROVIDER = 15 * MINUTE
+_OWN_PATH = re.compile(r"/((actions/[\w-]+|history|overview)?(\?[\w%&=.+~*-]{0,1000})?)", re.ASCII)
+
+
+def _own_path(path: str | None) -> str:
+    """Where to go after signing in: one of our pages, and never another site."""
+    return path if path and _OWN_PATH.fullmatch(path) else "/"
+
+
+async def _refusal(request: Request, error: InterlockError, back: str) -> Response:
+    return await page(request, "sign_in.html", error.status, next=back, error=error)
+
+
+@router.post("/sign-in")
+async def by_key(request: Request) -> Response:
+    gateway, form = gateway_of(request), await form_of(request)
+    back = _own_path(field(form, "next"))
+    try:
+        if not gateway.config.inbox.key_sign_in:
+            raise Forbidden("signing in with a key is turned off")
+        person = await gateway.authenticate(field(form, "key"))
+        if person.kind != "human":
+            raise Forbidden("that is an agent's key, and the inbox is for people")
+    except (Unauthenticated, Forbidden) as error:
+        return await _refusal(request, error, back)
+    response = redirect(back)
+    await sessions.start(request, response, person, field(form, "proof"))
+    return response
+
+
+@router.get("/sign-in/link")
+async def open_link(request: Request, code: str = "") -> Response:
+    """Spends nothing, since chat and mail programs fetch links to preview them."""
+    if await tickets.find(gateway_of(request).store.database, tickets.Link, code):
+        return await page(request, "continue.html", code=code, next="/")
+    with suppress(Unauthenticated):
+        await sessions.visitor_of(request)
+        return redirect("/")
+    return await _refusal(request, Unauthenticated(links.SPENT), "/")
+
+
+@router.post("/sign-in/link")
+async def by_link(request: Request) -> Response:
+    form = await form_of(request)
+    person = await gateway_of(request).store.transact(links.redeem, field(form, "code"))
+    response = redirect(_own_path(field(form, "next")))
+    await sessions.start(request, response, person, field(form, "proof"))
+    return response
+
+
+def _provider(request: Request) -> "Provider":
+    provider: Provider | None = request.app.state.oidc
+    if provider is None:
+        raise NotFound("this gateway has no single sign-on")
+    return provider
+
+
+@router.get("/sign-in/oidc")
+async def to_provider(request: Request, next: str = "/") -> Response:
+    provider, back = _provider(request), _own_path(next)
+    try:
+        address, attempt = await provider.begin(back, _TIME_AT_PROVIDER)
+    except InterlockError as error:
+        return await _refusal(request, error, back)
+    response = redirect(address)
+    sessions.set_cookie(response, gateway_of(request).config, "oidc", attempt, _TIME_AT_PROVIDER)
+    return response
+
+
+@router.get("/sign-in/oidc/callback")
+async def from_provider(request: Request) -> Response:
+    provider, store = _provider(request), gateway_of(request).store
+    attempt = request.cookies.get(sessions.cookie_name(store.config, "oidc"), "")
+    try:
+        link, back = await provider.finish(attempt, request.query_params)
+    except InterlockError as error:
+        return await _refusal(request, error, "/")
+    # The proof is made only now. One carried through the provider could be of a planted attempt.
+    code = await store.transact(tickets.issue, link, 2 * MINUTE)
+    response = await page(request, "continue.html", code=code, next=back)
+    sessions.set_cookie(response, store.config, "oidc", "", 0)
+    return response
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request, post: Posted) -> Response:
+    response = redirect("/")
+    await sessions.end(request, response, post.visitor)
+    return response

@@ -1,0 +1,151 @@
+// The pages work without this script. It adds the session's proof, live updates and local times.
+"use strict";
+
+const PROOF = "interlock-proof";
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const proof = () => localStorage.getItem(PROOF) ?? "none";
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+const get = (url, signal) => fetch(url, { headers: { [PROOF]: proof() }, signal });
+
+// A navigation cannot carry the proof, so the gateway sent an empty page. Fetching the real one
+// synchronously has it whole before it loads, which keeps Back and its scroll position working.
+function unlock() {
+  const request = new XMLHttpRequest();
+  request.open("GET", location.href, false);
+  request.setRequestHeader(PROOF, proof());
+  request.send();
+  const page = parse(request.responseText);
+  document.title = page.title;
+  document.body = page.body;
+  history.replaceState(null, "", request.responseURL + location.hash);
+}
+
+document.addEventListener("formdata", ({ target: form, formData }) => {
+  if (form.getAttribute("method") !== "post") return;
+  if (form.dataset.signIn === "with-proof") {
+    localStorage.setItem(PROOF, crypto.getRandomValues(new Uint32Array(8)).join("-"));
+  }
+  if (form.dataset.signIn !== "") formData.set("proof", proof());
+}, true);
+
+// Times
+
+const FORMATS = {
+  full: { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" },
+  day: { month: "short", day: "numeric" },
+  clock: { hour: "numeric", minute: "2-digit" },
+};
+let clockOffset = 0; // the gateway's clock decides expiry, and this device's may be wrong
+
+function showTimes() {
+  for (const time of all("time")) {
+    const moment = new Date(time.dateTime);
+    const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+    const style = time.dataset.style;
+    time.textContent = moment.toLocaleString([], { ...FORMATS[style], ...(style === "full" && { year }) });
+    time.title = time.dateTime;
+  }
+}
+
+function countDown() {
+  for (const span of all("[data-until]")) {
+    const seconds = Math.max(0, Math.floor((span.dataset.until - Date.now() - clockOffset) / 1000));
+    const parts = [[seconds / 86400, "d"], [(seconds / 3600) % 24, "h"], [(seconds / 60) % 60, "m"]]
+      .filter(([count]) => count >= 1)
+      .map(([count, unit]) => Math.floor(count) + unit);
+    const words = parts.slice(0, 2).join(" ") || `${seconds}s`;
+    if (span.textContent !== words) span.textContent = words;
+  }
+}
+
+// Choosing several
+
+function countTicks() {
+  const boxes = all("input[name=id]");
+  const ticked = boxes.filter((box) => box.checked).length;
+  for (const span of all("[data-ticked]")) span.textContent = ticked;
+  for (const box of all("[data-tick-all]")) box.checked = ticked === boxes.length;
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-tick-all]")) {
+    for (const box of all("input[name=id]")) box.checked = target.checked;
+  }
+  if (target.matches("[data-on-change] select")) target.form.requestSubmit();
+  countTicks();
+});
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of all(".account[open]")) menu.open = menu.contains(target);
+});
+
+// Live updates
+
+const served = new Map(); // each live region as the gateway last sent it
+
+function update(page) {
+  if ("signedOut" in page.body.dataset) return location.assign(location.pathname + location.search);
+  if (!page.body.dataset.changes) throw new Error("the gateway sent an error page");
+  const focused = document.activeElement;
+  const ticked = all("input[name=id]:checked").map((box) => box.id);
+  for (const region of all("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    const version = fresh.dataset.key ?? fresh.outerHTML;
+    const inUse = region.contains(focused) && focused.matches("select, [type=search]");
+    if (inUse || served.get(region.id) === version) continue;
+    served.set(region.id, version);
+    region.className = fresh.className;
+    region.replaceChildren(...fresh.childNodes);
+  }
+  for (const id of ticked) document.getElementById(id)?.click();
+  if (!focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
+  // Facts are never swapped under a reader's eyes.
+  if (page.body.dataset.basis !== document.body.dataset.basis) {
+    if (!document.body.dataset.basis) return location.reload();
+    document.getElementById("changed").hidden = false;
+  }
+  document.title = page.title;
+  showTimes();
+  countTicks();
+}
+
+async function refresh(signal) {
+  const answer = await get(location.href, signal);
+  update(parse(await answer.text()));
+  document.getElementById("offline").hidden = true;
+}
+
+async function follow(signal) {
+  while (!signal.aborted) {
+    try {
+      const changes = (await get(document.body.dataset.changes, signal)).body.getReader();
+      while (!(await changes.read()).done) await refresh(signal);
+      await refresh(signal);
+    } catch {
+      if (!signal.aborted) document.getElementById("offline").hidden = false;
+    }
+    await pause(2000);
+  }
+}
+
+// A browser allows six connections to a host, so only a tab that is on show keeps one.
+let following;
+function followWhileVisible() {
+  following?.abort();
+  if (document.hidden || !document.body.dataset.changes) return;
+  following = new AbortController();
+  follow(following.signal);
+}
+
+if ("locked" in document.body.dataset) unlock();
+if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
+clockOffset = document.body.dataset.now - Date.now();
+for (const region of all("[data-live]")) served.set(region.id, region.dataset.key ?? region.outerHTML);
+document.body.classList.add("scripted");
+showTimes();
+countTicks();
+setInterval(countDown, 1000);
+followWhileVisible();
+document.addEventListener("visibilitychange", followWhileVisible);
+document.querySelector("[data-at-once]")?.requestSubmit();
