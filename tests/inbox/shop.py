@@ -37,7 +37,7 @@ require_approval contains {"rule": "closing", "role": "finance", "oidc": true, "
 }
 
 # Each test that needs a rule of its own sends it as a parameter.
-require_approval contains input.params.rule if input.action == "anything"
+require_approval contains object.get(input.params, "rule", "any") if input.action == "anything"
 """  # noqa: E501
 
 

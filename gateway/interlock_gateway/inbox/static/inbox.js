@@ -21,13 +21,14 @@ function unlock() {
   history.replaceState(null, "", request.responseURL + location.hash);
 }
 
-document.addEventListener("formdata", ({ target: form, formData }) => {
-  if (form.getAttribute("method") !== "post") return;
+document.addEventListener("submit", ({ target: form }) => {
+  if (form.method !== "post" || form.dataset.signIn === "") return;
   if (form.dataset.signIn === "with-proof") {
     localStorage.setItem(PROOF, crypto.getRandomValues(new Uint32Array(8)).join("-"));
   }
-  if (form.dataset.signIn !== "") formData.set("proof", proof());
-}, true);
+  const input = form.elements.proof ?? form.appendChild(document.createElement("input"));
+  Object.assign(input, { type: "hidden", name: "proof", value: proof() });
+});
 
 // Times
 
