@@ -25,7 +25,7 @@ router = APIRouter(prefix="/v1", tags=["actions"])
 _LONGEST_WAIT = 300
 
 
-def _wait(request: Request, default: float) -> float:
+def wait_of(request: Request, default: float) -> float:
     try:
         seconds = float(request.query_params.get("wait", default))
     except ValueError:
@@ -68,7 +68,7 @@ async def submit(request: Request) -> Response:
     (action, result), _ = await gateway.submit(
         caller,
         read_body(Submission, await body_of(request)),
-        wait=_wait(request, 30),
+        wait=wait_of(request, 30),
         idempotency_key=key,
         traceparent=request.headers.get("traceparent"),
     )
@@ -83,7 +83,7 @@ async def submit(request: Request) -> Response:
 async def get_action(request: Request, caller: Caller, action_id: str) -> Response:
     """Answers when the action is final, or after `wait` seconds."""
     gateway = gateway_of(request)
-    sighting = await gateway.outcome(caller, action_id, _wait(request, 0))
+    sighting = await gateway.outcome(caller, action_id, wait_of(request, 0))
     return action_response((await views_for(caller, [sighting], gateway.store))[0])
 
 

@@ -12,7 +12,7 @@ from interlock.errors import Forbidden, InvalidInput, NotFound, TooLarge, Unavai
 from interlock.jsonio import parse
 from interlock.models.credential import Credential
 from interlock.tools import STATUS_TOOL
-from interlock_gateway.api.actions import _wait as wait_of
+from interlock_gateway.api.actions import wait_of
 from interlock_gateway.api.calls import body_of, caller_of, gateway_of, json_response
 from interlock_gateway.api.problems import problem
 from interlock_gateway.mcp import wire
