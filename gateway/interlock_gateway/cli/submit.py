@@ -10,6 +10,7 @@ import click
 from interlock.errors import InvalidInput, TooLarge
 from interlock.text import one_line
 from interlock_gateway.cli.local import print_json, say
+from interlock_gateway.cli.remote import gateway_client
 
 _EXIT_CODES = {"executed": 0, "running": 4, "pending_approval": 4, "unknown": 5}
 _NO_EFFECT = 3
@@ -34,14 +35,12 @@ _LARGEST_FILE = 16 * 1024 * 1024  # the gateway takes 1 MiB, but a file may be m
 @click.option("--model", help="The model that asked for it.")
 @click.option("--context", metavar="JSON|@FILE", help="Shown to approvers, as the agent's word.")
 @click.option("--parent-id", metavar="ID", help="The action that led to this one.")
-@click.option("--url", help="The gateway. The default is INTERLOCK_URL, or the local one.")
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)  # it always prints JSON
 def submit(
     action: str,
     words: tuple[str, ...],
     params: str | None,
     wait: float | None,
-    url: str | None,
     **options: Any,
 ) -> None:
     """Ask for an action with the key in INTERLOCK_TOKEN, and print it as JSON.
@@ -52,7 +51,6 @@ def submit(
     A VALUE is text, unless the action's schema asks for something else. The exit code is 0 if the
     action was executed, 3 if it had no effect, 4 if it is pending or running, and 5 if unknown.
     """
-    from interlock.client import Client
     from interlock.client.operations import finishing
 
     if options["subject"] is not None:
@@ -62,7 +60,7 @@ def submit(
         options["subject"] = {"type": kind, "id": name}
     if options["context"] is not None:
         options["context"] = _json_from(options["context"], "--context")
-    with Client(url) as client:
+    with gateway_client() as client:
 
         @cache
         def schema() -> dict[str, Any]:
