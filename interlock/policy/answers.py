@@ -10,7 +10,14 @@ from msgspec import Meta, Struct
 from interlock.clock import parse_duration
 from interlock.errors import InvalidInput
 from interlock.models.action import MAX_NAME, MAX_REASON
-from interlock.models.verdict import Escalation, Requirement, Result, Verdict, gateway_denial
+from interlock.models.verdict import (
+    GATEWAY_POLICY,
+    Escalation,
+    Requirement,
+    Result,
+    Verdict,
+    gateway_denial,
+)
 from interlock.text import shortened
 
 KINDS = ("deny", "require_approval", "allow")
@@ -59,6 +66,12 @@ class _RequireApproval(_Allow, forbid_unknown_fields=True):
 
 def policy_error(reason: str, revision: str) -> Verdict:
     return gateway_denial("policy_error", reason, revision)
+
+
+def is_outage(verdict: Verdict) -> bool:
+    """Whether it was denied for want of an answer, which says nothing about the policy."""
+    failed = verdict.policy_id == GATEWAY_POLICY and verdict.rule == "policy_error"
+    return failed and not re.search("^OPA reported eval_| is malformed: ", verdict.reason or "")
 
 
 def verdict_of(answer: Answer, revision: str) -> Verdict:

@@ -19,6 +19,7 @@ from interlock.policy.analysis.messages import Message
 from interlock.policy.analysis.program import Program, data_path
 from interlock.policy.analysis.references import check_references
 from interlock.policy.analysis.structure import RESERVED, check_structure
+from interlock.policy.analysis.syntax import Rule
 from interlock.policy.analysis.vanishing import check_vanishing, stand_ins
 from interlock.policy.bundle import Bundle, bundled_name, source_name
 from interlock.policy.data import Unreadable, mount
@@ -43,30 +44,45 @@ def check(
     folder: str | None = None,
 ) -> Checked:
     """Raises Refused. Unless the catalogue is `complete`, Python actions may be missing from it."""
-    binary = binaries.find("opa", config.opa.binary)
     folder = folder or str(config.gateway.policies)
+    built, guards, messages = _build(source, config, folder)
+    program, actions = built.program, Actions(config, catalogue, complete)
+    findings = [
+        *check_structure(program),
+        *check_references(program, guards, actions, built.bundle.data),
+    ]
+    misnamed = {(found.file, found.line) for found in findings if found.level == "error"}
+    for rule, message in messages.items():
+        vanishing = check_vanishing(rule, message, actions)
+        findings += [found for found in vanishing if (found.file, found.line) not in misnamed]
+    _refuse_errors(findings, folder)
+    findings += compile_errors(built.opa, built.bundle.policy_files(), actions.union().schema())
+    built.warnings = _refuse_errors(findings, folder)
+    return built
+
+
+def rebuild(source: PolicySource, config: Config, folder: str) -> Checked:
+    """The bundle of a revision that passed its checks once, though the actions may have changed."""
+    return _build(source, config, folder)[0]
+
+
+def _build(
+    source: PolicySource, config: Config, folder: str
+) -> tuple[Checked, Guards, dict[Rule, Message]]:
+    binary = binaries.find("opa", config.opa.binary)
     rego = {name: text for name, text in source.files.items() if is_rego(name)}
     # The analysis takes it for granted that the Rego compiles.
     _refuse_errors(compile_errors(binary, {bundled_name(n): t for n, t in rego.items()}), folder)
-
-    program, guards = Program(binary, rego), Guards()
-    actions = Actions(config, catalogue, complete)
-    bundle = Bundle(source.revision, rego)
+    program, guards, bundle = Program(binary, rego), Guards(), Bundle(source.revision, rego)
     _refuse_errors(_load_data(source, program, bundle.data), folder)
-    findings = [*check_structure(program), *check_references(program, guards, actions, bundle.data)]
-    misnamed = {(found.file, found.line) for found in findings if found.level == "error"}
+    messages = {}
     for rule in program.deciding:
         frame = Frame(program, rule)
         bundle.refer_to(rule, guards.of(frame))
         if rule.name[0] != "allow":
-            message = Message(frame, guards)
-            bundle.edits[rule.file] += stand_ins(rule, message, rego[rule.file])
-            vanishing = check_vanishing(rule, message, actions)
-            findings += [found for found in vanishing if (found.file, found.line) not in misnamed]
-    _refuse_errors(findings, folder)
-
-    mistyped = compile_errors(binary, bundle.policy_files(), actions.union().schema())
-    return Checked(binary, program, bundle, _refuse_errors([*findings, *mistyped], folder), folder)
+            messages[rule] = Message(frame, guards)
+            bundle.edits[rule.file] += stand_ins(messages[rule], rego[rule.file])
+    return Checked(binary, program, bundle, [], folder), guards, messages
 
 
 def _refuse_errors(findings: Iterable[Finding], folder: str) -> list[Finding]:
@@ -91,14 +107,14 @@ def compile_errors(binary: Path, files: dict[str, str], schema: Any = None) -> I
     with opa.scratch(files | settings) as scratch:
         report, _ = opa.run(binary, "check", *options, ".", cwd=scratch)
     for error in report.get("errors", ()):
-        if schema is None or not _compares_objects(error):
+        if schema is None or not _is_fair_comparison(error):
             yield finding_of(error, barred)
 
 
-def _compares_objects(error: dict[str, Any]) -> bool:
-    """OPA takes each of a schema's members to be required, and so faults `input.params == {}`."""
-    sides = [(error.get("details") or {}).get(side) for side in "ab"]
-    return all(isinstance(side, dict) and side.get("type") == "object" for side in sides)
+def _is_fair_comparison(error: dict[str, Any]) -> bool:
+    """OPA faults comparing with null, or with an object that leaves out an optional member."""
+    kinds = [(error.get("details") or {}).get(side, {}).get("type") for side in "ab"]
+    return "null" in kinds or kinds == ["object", "object"]
 
 
 def finding_of(error: dict[str, Any], barred: Iterable[str] = ()) -> Finding:

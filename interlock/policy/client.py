@@ -8,30 +8,11 @@ import msgspec
 from opa_client.opa_async import AsyncOpaClient  # type: ignore[import-untyped]
 from yarl import URL
 
-from interlock.policy.answers import Answer
 from interlock.policy.bundle import ENTRY
 from interlock.policy.inputs import encode
-
-
-class Answers(msgspec.Struct):
-    revision: str
-    verdicts: list[Answer]
-
-
-class Reply(msgspec.Struct):
-    """OPA leaves `result` out when it is undefined."""
-
-    result: Answers | None = None
-    code: str = "undefined"
-    errors: list[dict[str, Any]] = []
-
+from interlock.policy.replies import Reply, batch
 
 _decode = msgspec.json.Decoder(Reply).decode
-
-
-def batch(inputs: list[dict[str, Any]]) -> str:
-    """The combiner's input. As one string it is parsed once, not again for `system.authz`."""
-    return encode(inputs).decode()
 
 
 class SocketClient(AsyncOpaClient):  # type: ignore[misc]

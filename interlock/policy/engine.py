@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import re
 import tempfile
 from pathlib import Path
 from typing import Any, Self
@@ -15,11 +14,11 @@ from interlock.clock import SECOND, format_duration
 from interlock.config import Config
 from interlock.models.catalogue import Catalogue
 from interlock.models.verdict import Verdict
-from interlock.policy.answers import policy_error, verdict_of
-from interlock.policy.bundle import source_name
+from interlock.policy.answers import policy_error
 from interlock.policy.check import Checked, check
-from interlock.policy.client import Reply, SocketClient
+from interlock.policy.client import SocketClient
 from interlock.policy.opa import environment, write_files
+from interlock.policy.replies import Reply, verdicts_in
 from interlock.policy.source import PolicySource
 
 _LONGEST_SOCKET_FOLDER = 60  # a socket's whole path ends near 100 bytes
@@ -116,27 +115,6 @@ class Engine:
             self._idle.clear()
             await self._idle.wait()
         await self._resources.aclose()
-
-
-def verdicts_in(reply: Reply, expected: int, revision: str) -> list[Verdict]:
-    if reply.result is None:
-        problem = _code_and_place(reply)
-    elif reply.result.revision != revision:
-        problem = "OPA answered for another revision"
-    elif len(reply.result.verdicts) != expected:
-        problem = "OPA's answer is malformed"
-    else:
-        return [verdict_of(answer, revision) for answer in reply.result.verdicts]
-    return [policy_error(problem, revision)] * expected
-
-
-def _code_and_place(reply: Reply) -> str:
-    """OPA's message is left out, because it quotes the input."""
-    error = reply.errors[0] if reply.errors else {}
-    code = re.sub(r"\W", "", str(error.get("code", reply.code)))[:64]
-    place = error.get("location") or {}
-    name = source_name(str(place.get("file")))
-    return f"OPA reported {code}" + (f" at {name}:{place.get('row')}" if name else "")
 
 
 def _private_folder() -> tempfile.TemporaryDirectory[str]:

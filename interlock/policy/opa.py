@@ -18,20 +18,27 @@ def environment() -> dict[str, str]:
     return {"PATH": os.environ.get("PATH", os.defpath), "TZ": "UTC", "GOGC": "400"}
 
 
-def run(opa: Path, *arguments: str, cwd: Path | None = None, stdin: bytes = b"") -> tuple[Any, str]:
-    """Returns the JSON that it printed, on whichever stream, and the text on stderr."""
+def printed(
+    opa: Path, *arguments: str, cwd: Path | None = None, stdin: bytes = b""
+) -> tuple[str, str]:
     try:
         done = subprocess.run(
             [opa, *arguments], cwd=cwd, input=stdin, env=environment(), capture_output=True
         )
     except OSError as error:
         raise SetupError(f"cannot run {opa}: {error.strerror}") from None
-    printed = done.stderr.decode(errors="replace")
+    if done.returncode and not (done.stdout or done.stderr):
+        raise SetupError(f"`opa {arguments[0]}` ended with status {done.returncode}")
+    return done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+
+
+def run(opa: Path, *arguments: str, cwd: Path | None = None, stdin: bytes = b"") -> tuple[Any, str]:
+    """Returns the JSON that it printed, on whichever stream, and the text on stderr."""
+    output, errors = printed(opa, *arguments, cwd=cwd, stdin=stdin)
     try:
-        return json.loads(done.stdout or printed or ("{}" if done.returncode == 0 else "")), printed
+        return json.loads(output or errors or "{}"), errors
     except ValueError:
-        cause = " ".join(printed.split())[:300] or f"status {done.returncode}"
-        raise SetupError(f"`opa {arguments[0]}` failed: {cause}") from None
+        raise SetupError(f"`opa {arguments[0]}` failed: {' '.join(errors.split())[:300]}") from None
 
 
 @cache

@@ -13,8 +13,7 @@ import pytest
 
 from interlock.clock import HOUR, MINUTE
 from interlock.models.verdict import Escalation, Requirement
-from interlock.policy.client import Reply
-from interlock.policy.engine import verdicts_in
+from interlock.policy.replies import Reply, verdicts_in
 from tests.policy.shop import request, running, source, verdicts
 
 REFUNDS = """
@@ -65,7 +64,7 @@ def test_booleans_sentences_and_nested_packages_all_count():
         "b.rego": "package policies.a.b.c\ndefault deny := false\ndeny if input.params.amount == 1",
         "c.rego": 'package policies["x-y"]\ndeny contains "Not two." if input.params.amount == 2',
         "d.rego": "package policies.d\nrequire_approval if input.params.amount == 3",
-        "e.rego": 'package policies.e\ndeny contains {"msg": "m", "n": 1} if input.params.amount == 4',
+        "e.rego": 'package policies.e\ndeny contains {"msg": "m"} if input.params.amount == 4',
     }
     found = verdicts(files, *(request(amount=amount) for amount in range(6)))
     assert [(v.result, v.policy_id, v.rule, v.reason) for v in found[1:]] == [

@@ -13,7 +13,7 @@ FIRES = {
     "unified": 'deny contains m if { big; sprintf("no: %s", [input.params.note]) = m }',
     "output argument": 'deny contains m if { big; sprintf("no: %s", [input.params.note], m) }',
     "concat": 'deny contains concat(" ", ["no:", input.params.note]) if big',
-    "member": 'deny contains {"rule": "é", "reason": sprintf("no: %s", [input.params.note])} if big',
+    "member": 'deny contains {"é": 1, "reason": sprintf("no: %s", [input.params.note])} if big',
     "builtin": 'deny contains sprintf("no: %s", [upper(input.params.note)]) if big',
     "brackets": 'deny contains sprintf("no: %v", [(input.params.extra.n + 1) * 2]) if big',
     "alias": 'deny contains sprintf("no: %s", [p.note]) if { p := input.params; p.amount > 1 }',
@@ -72,7 +72,7 @@ REFUSED = {
     "whole set": f"problems contains {WHY} if big\ndeny := problems",
     "comprehension": f"deny := {{m | big; m := {WHY}}}",
     "requirement": 'need := {"role": input.params.note}\nrequire_approval contains need if big',
-    "lookup": 'roles := {"a": "b"}\nrequire_approval contains {"role": roles[input.params.note]} if big',
+    "lookup": 'r := {"a": "b"}\nrequire_approval contains {"role": r[input.params.note]} if big',
     "cases": """role := "cfo" if input.params.note == "x"
         role := "finance" if input.params.note != "x"
         require_approval contains {"role": role} if big""",
@@ -124,10 +124,13 @@ deny contains sprintf("with %s", [either]) if big
 deny contains $"note {input.params.note}" if big
 deny contains "ticket" if not input.claimed.context.ticket.id
 deny contains "free-form" if input.params.extra.a.b == input.facts.risk.score
-deny contains "empty" if input.params.address == {}
+deny contains "empty" if input.claimed == {"model": "m"}
 deny contains "null" if input.params.note == null
 deny contains "all" if every i in input.params.items { i.name == "x" }
-deny contains "shadow" if { i := input.params.address; [i.sku | some i in input.params.items] == [i.city] }
+deny contains "shadow" if {
+    i := input.params.address
+    [i.sku | some i in input.params.items] == [i.city]
+}
 require_approval contains {"role": role, "quorum": count(input.params.items)} if big
 
 problems contains sprintf("order %s", [input.params.order]) if big

@@ -14,6 +14,7 @@ class Actions:
 
     def __init__(self, config: Config, catalogue: Catalogue, complete: bool) -> None:
         self.shapes = {name: input_shape(config, one) for name, one in catalogue.actions.items()}
+        self.definitions = catalogue.actions
         self.unknown = input_shape(config, None)
         self._config = config
         self._functions_may_come = bool(config.gateway.modules) and not complete

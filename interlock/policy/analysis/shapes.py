@@ -83,10 +83,8 @@ class Shape(Struct, frozen=True):
             }
         if self.types == {"array"}:
             return {"type": "array", "items": (self.items or ANYTHING).schema()}
-        if self.types & {"object", "array"}:
-            return {}
-        # A careful author compares with null whatever the schema says, and that is no mistake.
-        return {"type": sorted(self.types | {"null"})}
+        kind, *others = self.types
+        return {} if others else {"type": kind}
 
 
 ANYTHING = Shape()

@@ -11,7 +11,7 @@ from interlock.policy.edits import Edit, around
 from interlock.policy.findings import Finding
 
 
-def stand_ins(rule: Rule, message: Message, text: str) -> Iterator[Edit]:
+def stand_ins(message: Message, text: str) -> Iterator[Edit]:
     """They do not depend on any schema, so a revision means the same under every catalogue."""
     for slot in message.slots:
         yield from around(

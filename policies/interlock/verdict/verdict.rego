@@ -13,7 +13,7 @@ answers := {
 	"verdicts": [answer |
 		some request in json.unmarshal(input)
 
-		# regal ignore:with-outside-test-context
+		# regal ignore:with-outside-test-context,comprehension-term-assignment
 		answer := combined with input as request
 	],
 }

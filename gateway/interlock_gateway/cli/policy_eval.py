@@ -1,0 +1,150 @@
+"""`interlock policy eval`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from interlock.errors import InvalidInput, NotFound
+from interlock.text import one_line
+from interlock_gateway.cli.local import json_option, print_json
+from interlock_gateway.cli.policy_common import FOLDER, open_bench, with_history
+
+if TYPE_CHECKING:
+    from interlock.models.verdict import Verdict
+    from interlock.policy.source import PolicySource
+    from interlock.policy.workbench.explain import Explanation
+    from interlock.policy.workbench.recorded import Recorded
+    from interlock.store import Store
+
+
+@click.command("eval")
+@click.argument("what", metavar="ID|FILE|ACTION")
+@click.argument("params", metavar="[PARAMS]", required=False)
+@click.option("--policies", "folder", type=FOLDER, metavar="DIR", help="Ask this folder's policy.")
+@click.option("--as-recorded", is_flag=True, help="Ask the revision that judged the action ID.")
+@click.option("--show-input", is_flag=True, help="Also print the input that policy saw.")
+@json_option
+def evaluate(
+    what: str,
+    params: str | None,
+    folder: Path | None,
+    as_recorded: bool,
+    show_input: bool,
+    as_json: bool,
+) -> None:
+    """Explain one verdict. Nothing is executed or recorded.
+
+    \b
+    interlock policy eval DEC-01J...                     a past action
+    interlock policy eval request.yaml                   JSON or YAML; - is stdin
+    interlock policy eval refund.issue '{"amount": 5}'   an action and its parameters
+    """
+    import msgspec
+
+    from interlock.models.action import ACTION_ID
+    from interlock.policy.check import rebuild
+    from interlock.policy.inputs import encode
+    from interlock.policy.workbench.explain import Explanation, explain
+    from interlock.policy.workbench.requests import Admission, Request, convert
+
+    is_past = bool(ACTION_ID.fullmatch(what.upper()))
+    if as_recorded and (folder or not is_past):
+        raise click.UsageError("--as-recorded goes with a past action's id, and without --policies")
+    bench, recorded = open_bench(folder), None
+    seen: Any
+    if is_past:
+        recorded, source = with_history(lambda store: _past(store, what.upper()))
+        checked = (
+            rebuild(source, bench.config, source.revision[:15]) if as_recorded else bench.check()
+        )
+        seen = recorded.input
+    else:
+        request, checked = convert(_written(what, params), Request), bench.check()
+        seen = Admission(bench.config, bench.actions, checked.bundle.revision).admit(request)
+    if isinstance(seen, dict | msgspec.Raw):
+        (found,) = explain(checked, [seen])
+    else:
+        found, seen = Explanation(seen, [], []), None
+    shown = {"input": json.loads(encode(seen))} if show_input else {}
+    before = recorded.verdict if recorded else None
+    if as_json:
+        print_json(_as_data(found, before, checked.folder) | shown)
+        return
+    for line in _lines(found, before, checked.folder):
+        click.echo(one_line(line))
+    if show_input:
+        print_json(shown["input"])
+
+
+async def _past(store: "Store", action_id: str) -> tuple["Recorded", "PolicySource"]:
+    from interlock.policy.workbench.recorded import Skipped, first_inputs
+    from interlock.policy.workbench.wording import describe
+    from interlock.store.revisions import read_policy
+
+    action = await store.action(action_id)
+    (entry,) = await first_inputs(store, [action])
+    if not isinstance(entry, Skipped):
+        return entry, await read_policy(store.database, entry.verdict.revision)
+    if entry.skipped == "erased":
+        raise NotFound("that action's parameters were erased, so it cannot be replayed")
+    ending = f": it was {describe(action.evaluations[0].verdict)}" if action.evaluations else ""
+    raise NotFound(f"policy gave no verdict on that action{ending}")
+
+
+def _written(what: str, params: str | None) -> Any:
+    from interlock.policy.data import Unreadable, parse
+    from interlock.policy.source import read_text
+
+    try:
+        if params is not None:
+            return {"action": what, "params": parse("PARAMS", params)}
+        if what == "-":
+            with click.open_file("-", encoding="utf-8-sig", errors="replace") as stdin:
+                return parse("stdin", stdin.read())
+        if what.lower().endswith((".json", ".yaml", ".yml")) or Path(what).is_file():
+            return parse(what, read_text(Path(what)))
+        return {"action": what}
+    except Unreadable as error:
+        found = error.finding
+        raise InvalidInput(f"{found.file}:{found.line}: {found.message}") from None
+
+
+def _lines(found: "Explanation", before: "Verdict | None", folder: str) -> list[str]:
+    from interlock.policy.workbench.wording import describe, describe_firing
+
+    lines = [describe(found.verdict)]
+    lines += [f"  error    {found.error}"] if found.error else []
+    lines += [f"  fired    {describe_firing(firing, folder)}" for firing in found.firings]
+    lines += [f"  printed  {line}" for line in found.printed]
+    lines.append(f"  revision {found.verdict.revision}")
+    if before:
+        same = before.revision == found.verdict.revision
+        lines.append(f"Recorded: {describe(before)}")
+        lines.append(f"  revision {'the same' if same else before.revision}")
+    return lines
+
+
+def _as_data(found: "Explanation", before: "Verdict | None", folder: str) -> dict[str, Any]:
+    from msgspec import to_builtins
+    from msgspec.structs import asdict
+
+    from interlock.approval import tightened
+
+    verdict = found.verdict
+    return {
+        "verdict": verdict.result,
+        "policy_id": verdict.policy_id,
+        "rule": verdict.rule,
+        "reason": verdict.reason,
+        "revision": verdict.revision,
+        "requirements": [to_builtins(asdict(one)) for one in tightened(verdict.requirements)],
+        "fired": [
+            {"kind": r.name[0], "file": f"{folder}/{r.file}", "line": r.head.line, "value": value}
+            for r, value in found.firings
+        ],
+        "printed": found.printed,
+        "error": found.error,
+        "recorded": to_builtins(before),
+    }

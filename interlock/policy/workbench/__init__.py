@@ -1,0 +1,1 @@
+"""What policy authors run without a gateway: explanations, tests and backtests."""

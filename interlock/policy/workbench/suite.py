@@ -1,0 +1,43 @@
+"""All of a policy's tests, and the rules that none of them made fire."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from interlock.policy.source import is_rego, read_tests
+from interlock.policy.workbench.bench import Bench
+from interlock.policy.workbench.probes import can_fire
+from interlock.policy.workbench.requests import Admission
+from interlock.policy.workbench.results import Result
+from interlock.policy.workbench.tables import run_tables
+from interlock.policy.workbench.units import run_units
+from interlock.policy.workbench.wording import place, written_name
+
+
+class Suite(Struct):
+    results: list[Result]
+    rules: int
+    unfired: list[str]
+
+    def count(self, outcome: str) -> int:
+        return sum(result.outcome == outcome for result in self.results)
+
+    def summary(self) -> dict[str, Any]:
+        shown = ("file", "line", "name", "outcome", "details")
+        tests = [{name: getattr(result, name) for name in shown} for result in self.results]
+        return {"tests": tests, "rules": self.rules, "never_fired": self.unfired}
+
+
+def run_suite(bench: Bench) -> Suite:
+    checked, tests = bench.check(), read_tests(bench.folder)
+    admission = Admission(bench.config, bench.actions, checked.bundle.revision)
+    results = [
+        *run_units(checked, {name: text for name, text in tests.items() if is_rego(name)}),
+        *run_tables(checked, admission, {n: text for n, text in tests.items() if not is_rego(n)}),
+    ]
+    for result in results:
+        result.file = f"{checked.folder}/{result.file}"
+    fired = {firing.rule for result in results for firing in result.firings}
+    rules = list(filter(can_fire, checked.program.deciding))
+    unfired = [f"{place(r, checked.folder)}  {written_name(r)}" for r in rules if r not in fired]
+    return Suite(results, len(rules), unfired)

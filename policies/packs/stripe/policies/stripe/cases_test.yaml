@@ -1,0 +1,51 @@
+defaults:
+  action: stripe.refund
+  now: 2027-01-04T10:00:00Z
+  params: { charge: ch_1, cents: 2500 }
+  facts:
+    charge: { amount: 900000, currency: usd, created: 1798761600 } # 2027-01-01
+
+cases:
+  - name: a small refund of a recent charge goes through
+    params: { cents: 10000 }
+    verdict: ALLOW
+
+  - name: a larger one needs finance
+    params: { cents: 10001 }
+    verdict: EXCEPTION_REQUIRED
+    approvers: { finance: 1 }
+
+  - name: splitting it up does not help
+    usage: { charge_refunds: 12500 }
+    verdict: EXCEPTION_REQUIRED
+    rule: large
+
+  - name: a very large one needs two people
+    params: { cents: 100001 }
+    verdict: EXCEPTION_REQUIRED
+    approvers: { finance: 2 }
+
+  - name: an old charge needs finance
+    now: 2027-04-02
+    verdict: EXCEPTION_REQUIRED
+    rule: old_charge
+
+  - name: so does a currency in which 10000 is another sum altogether
+    facts: { charge: { currency: kwd } }
+    verdict: EXCEPTION_REQUIRED
+    rule: currency
+
+  - name: no more is refunded than was charged
+    facts: { charge: { amount: 2499 } }
+    verdict: DENY
+    rule: over_charge
+
+  - name: the day's budget holds
+    usage: { daily_refunds: 500001 }
+    verdict: DENY
+    rule: daily_budget
+
+  - name: an amount in quotes never reaches policy
+    params: { cents: "5" }
+    verdict: DENY
+    rule: invalid_params
