@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import io
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -37,9 +38,13 @@ PLAIN_LOOP_RECORDS = 50_000
 REPEATS = 15
 
 
+def children_cpu():
+    return os.times().children_user + os.times().children_system
+
+
 def command(folder, *arguments):
-    """Returns the seconds that it took, start-up included, and its processes' peak memory in MB."""
-    started, peak = time.perf_counter(), 0
+    """Returns its seconds, its processes' seconds of CPU, and their peak memory in MB."""
+    started, cpu, peak = time.perf_counter(), children_cpu(), 0
     with (folder / "stdout").open("wb") as stdout:
         process = psutil.Popen(
             [sys.executable, "-m", "interlock_gateway", *arguments], cwd=folder, stdout=stdout
@@ -52,15 +57,15 @@ def command(folder, *arguments):
             ]
             peak = max(peak, sum(getattr(use, "pss", use.rss) for use in uses))
         with suppress(psutil.TimeoutExpired):
-            if status := process.wait(0.1):
+            if status := process.wait(0.25):
                 raise subprocess.CalledProcessError(status, arguments)
-            return time.perf_counter() - started, peak / 1e6
+            return time.perf_counter() - started, children_cpu() - cpu, peak / 1e6
 
 
 def plain_loop(folder):
-    """Records a second, on the start of the export."""
+    """Records a second, and microseconds of CPU for each, on the start of the export."""
     key = Ed25519PublicKey.from_public_bytes(parse_keys((folder / "keys.json").read_bytes())[0].raw)
-    started, count = time.perf_counter(), 0
+    started, cpu, count = time.perf_counter(), time.process_time(), 0
     with (folder / "ledger.ndjson").open("rb") as lines:
         for line in islice(lines, PLAIN_LOOP_RECORDS):
             record = Decision.model_validate_json(line)
@@ -70,11 +75,11 @@ def plain_loop(folder):
                 statement(seal.ledger, seal.position, seal.prev_hash, digest),
             )
             count += 1
-    return count / (time.perf_counter() - started)
+    return count / (time.perf_counter() - started), (time.process_time() - cpu) / count * 1e6
 
 
 def whole_ledger(folder):
-    """Yields each job's name, its records a second and its peak memory."""
+    """Yields each job's name, its records a second, its CPU time and its peak memory."""
     command(folder, "pubkey")
     (folder / "stdout").replace(folder / "keys.json")
     verify = ["verify", "ledger.ndjson", "--key", "keys.json", "--checkpoint", "note", "--json"]
@@ -93,11 +98,16 @@ def whole_ledger(folder):
     }
     measured = {name: command(folder, *arguments) for name, arguments in jobs.items()}
     records = json.loads((folder / "stdout").read_text())["records"]
-    for name, (seconds, peak) in measured.items():
-        yield f"`{name}`", records / seconds, peak
-    plain = plain_loop(folder)
-    yield "Plain loop with Stratl's SDK", plain, "-"
-    yield "`verify` over the plain loop", f"{records / measured['verify'][0] / plain:.1f}x", "-"
+    for name, (seconds, cpu, peak) in measured.items():
+        yield f"`{name}`", records / seconds, cpu / records * 1e6, peak
+    plain, cpu = plain_loop(folder)
+    yield "Plain loop with Stratl's SDK", plain, cpu, "-"
+    yield (
+        "`verify` over the plain loop",
+        f"{records / measured['verify'][0] / plain:.1f}x",
+        "-",
+        "-",
+    )
     for name in ("ledger.ndjson", "traces"):
         (folder / name).unlink()
 
@@ -161,7 +171,10 @@ def main():
             rates += [(size, *row) for row in whole_ledger(folder)]
             times += [(size, *row) for row in asyncio.run(look_ups(folder, size))]
     print(machine(), end="\n\n")
-    print_table(["Actions", "Whole ledger, start-up included", "Records/s", "Peak MB"], rates)
+    print_table(
+        ["Actions", "Whole ledger, start-up included", "Records/s", "CPU µs a record", "Peak MB"],
+        rates,
+    )
     print_table(["Actions", "Look-up, start-up aside", "Median ms"], times)
 
 

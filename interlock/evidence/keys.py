@@ -3,20 +3,15 @@
 import json
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from interlock.errors import InvalidInput
 from interlock.evidence import documents
 from interlock.evidence.signing import key_id_of
 
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
-
-_load = lru_cache(maxsize=64)(Ed25519PublicKey.from_public_bytes)
 
 
 class PublicKey(msgspec.Struct, frozen=True):
@@ -30,9 +25,13 @@ class PublicKey(msgspec.Struct, frozen=True):
         return key_id_of(self.raw)
 
     def signed(self, message: bytes, signature: bytes) -> bool:
+        # libsodium checks in half OpenSSL's time. Only a verifier needs to load it.
+        from nacl.exceptions import CryptoError
+        from nacl.signing import VerifyKey
+
         try:
-            _load(self.raw).verify(signature, message)
-        except InvalidSignature:
+            VerifyKey(self.raw).verify(message, signature)
+        except CryptoError:
             return False
         return True
 

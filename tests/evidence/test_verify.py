@@ -79,6 +79,7 @@ def test_reordered_members_and_added_nulls_give_the_same_findings(tmp_path):
         (EXPORT + b"[]\n", 6, "not a JSON object"),
         (EXPORT.decode().encode("utf-16"), 1, "not UTF-8"),
         (ndjson(LEDGER.traces), 1, "Sentinel trace"),
+        (EXPORT.replace(b'"signature":"', b'"signature":"AAAA'), 1, "signature does not match"),
         (ndjson([record(0)]), 1, "nobody has signed it"),
         (EXPORT + b"[" * 100_000, 6, "nested"),
         (EXPORT + b"x" * (2 * MAX_DOCUMENT + 9), 6, "longer than 8 MiB"),

@@ -13,9 +13,16 @@ from interlock.text import one_line
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*+[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
+def _cell(text: str) -> str:
+    plain = text.isascii() and text.isprintable()
+    if plain and text[:1].isalnum() and ";" not in text:
+        return text
+    return _FORMULA.sub("'", one_line(text))
+
+
 def row(cells: Iterable[object]) -> bytes:
     line = io.StringIO()
-    csv.writer(line).writerow(_FORMULA.sub("'", one_line(str(cell))) for cell in cells)
+    csv.writer(line).writerow(map(_cell, map(str, cells)))
     return line.getvalue().encode()
 
 
