@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from interlock.errors import Forbidden, InvalidInput, NotFound, Unauthenticated, Unavailable
+from interlock.jsonio import fingerprint
 from interlock.lifecycle import admitting, sealing, voting
 from interlock.models.action import Action
 from interlock.models.catalogue import EMPTY_CATALOGUE, Catalogue
@@ -94,9 +95,9 @@ class Gateway:
         if traceparent and _TRACEPARENT.fullmatch(traceparent):
             action.traceparent = traceparent
         request_hash = hash_of_request(action, request) if idempotency_key else None
-        arrival = admitting.Arrival(
-            action, originals, idempotency_key, request_hash, key_lasts, refusal
-        )
+        # Agents build keys from parameters, and a key outlives an erasure.
+        key = idempotency_key and fingerprint(idempotency_key.encode(errors="surrogatepass"))
+        arrival = admitting.Arrival(action, originals, key, request_hash, key_lasts, refusal)
         with Watch(self.store.news, action.id, _has_answer) as watch:
             stored = await self.store.write(admitting.admit, arrival)
             if stored.id == action.id:

@@ -11,7 +11,7 @@ from interlock.lifecycle.standing import Standing
 from interlock.models.action import Action, Approval, Evaluation
 from interlock.models.outcome import Content
 from interlock.models.verdict import Verdict
-from interlock.store import Transaction, budgets, ledger
+from interlock.store import Transaction, budgets, ledger, originals
 from interlock.store.budgets import Balance, Charge
 
 
@@ -116,8 +116,7 @@ def deny(tx: Transaction, action: Action, denial: Verdict) -> None:
 def _take_originals(tx: Transaction, action: Action, judgement: Judgement) -> None:
     seen = judgement.seen
     if seen.params_hash != action.params_hash and action.params_hash != action.context_hash:
-        sql = "DELETE FROM originals WHERE action_id = ? AND fingerprint = ?"
-        tx.defer(sql, action.id, action.params_hash)
+        originals.destroy(tx, action.id, action.params_hash)
     if seen.subject != action.subject:
         sql = "UPDATE actions SET subject_type = ?, subject_id = ? WHERE id = ?"
         tx.defer(sql, seen.subject.type, seen.subject.id, action.id)

@@ -16,7 +16,7 @@ from interlock.models.action import (
 from interlock.models.credential import Credential, folded
 from interlock.models.outcome import Content, Outcome
 from interlock.models.verdict import Verdict, gateway_denial
-from interlock.store import Transaction, budgets, ledger
+from interlock.store import Transaction, budgets, ledger, originals
 
 
 def end(
@@ -73,11 +73,14 @@ async def _trace_the_stop(tx: Transaction, action: Action, ending: Ending) -> No
     ending.trace = ledger.add_trace(tx, action, trace)
 
 
-def keep_result(tx: Transaction, action: Action, result: Content | None) -> ResultRef | None:
+def keep_result(
+    tx: Transaction, action: Action, result: Content | None, *, erased: bool = False
+) -> ResultRef | None:
     if result is None:
         return None
-    tx.keep(action.id, result)
-    tx.results[action.id] = result.data
+    if not erased:
+        tx.keep(action.id, result)
+        tx.results[action.id] = result.data
     return ResultRef(result.fingerprint, result.media, result.truncated)
 
 
@@ -121,7 +124,9 @@ async def follow_up(
 ) -> None:
     word = FollowUp(new_id(tx.now), tx.state.size, tx.now, happened, reason, by)
     if outcome:
-        word.result, word.reference = keep_result(tx, action, outcome.result), outcome.reference
+        erased = await originals.were_erased(tx, action.id)
+        word.result = keep_result(tx, action, outcome.result, erased=erased)
+        word.reference = outcome.reference
     first = await ledger.first_trace_of(tx, action)
     word.trace = ledger.add_trace(tx, action, traces.follow_up_trace(first, word))
     held = action.subject in await ledger.under_hold(tx, [action.subject])

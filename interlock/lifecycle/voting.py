@@ -8,7 +8,7 @@ from interlock.lifecycle.judging import deny
 from interlock.lifecycle.sealing import end, seal
 from interlock.lifecycle.standing import Standing
 from interlock.models.action import Action, Approval, Vote
-from interlock.models.credential import Credential, folded
+from interlock.models.credential import Credential
 from interlock.notices import notices
 from interlock.store import Transaction
 
@@ -39,8 +39,6 @@ async def _cast(tx: Transaction, action: Action, ballot: Ballot) -> Action:
     after = len(action.evaluations)
     vote = Vote(tx.now, ballot.voter, ballot.decision, approval.basis, after, ballot.reason, role)
     approval.votes.append(vote)
-    sql = "INSERT INTO voters VALUES (?, ?) ON CONFLICT DO NOTHING"
-    tx.defer(sql, folded(ballot.voter.holder), action.id)
     if ballot.decision == "reject":
         reason = ballot.reason or f"rejected by {ballot.voter.holder}"
         end(tx, action, "rejected", approval.requirements[0].rule, reason)

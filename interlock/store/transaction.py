@@ -10,7 +10,7 @@ from interlock.models.action import Action
 from interlock.models.credential import folded
 from interlock.models.outcome import Content
 from interlock.notices import next_moment, untold
-from interlock.store import queue
+from interlock.store import queue, search
 from interlock.store.database import Row
 from interlock.store.rows import decode_state, encode, read_actions
 
@@ -96,6 +96,7 @@ class Transaction:
                 self.defer(_UPDATE_STATUS, encode(action), due_at, *indexed, action.id)
         if queued := [action for action in self._unsaved.values() if action.approval]:
             await queue.rewrite(self.sql, queued)
+            await search.note_voters(self.sql, queued)
         if (state := encode(self.state)) != self._stored_state:
             self.defer("UPDATE state SET doc = ?", state)
             self._stored_state = state

@@ -76,6 +76,7 @@ async def running_worker(
             repeat(upkeep.report_in, 1),
             repeat(upkeep.recovery_sweep, 0.02),
             repeat(policy.reload, 0.5),
+            repeat(upkeep.forget_erased_spending, 60),
         )
         duties = asyncio.gather(repeat(upkeep.stand_by, 0.1), execute.keep_leases())
         stack.push_async_callback(_cancel, duties)

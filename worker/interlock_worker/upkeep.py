@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 
 from interlock.faults import describe
 from interlock.steps import SHARED_WORKFLOW
-from interlock.store import Store, roster, sweep
+from interlock.store import Store, remainders, roster, sweep
 from interlock_activities.intake import Intake
 from interlock_activities.live_catalogue import LiveCatalogue
 from interlock_activities.live_policy import LivePolicy
@@ -82,6 +82,9 @@ class Upkeep:
                 self._intake.put(overdue)
             if len(overdue) == _SWEEP_SIZE:
                 missed_some.set()
+
+    async def forget_erased_spending(self) -> None:
+        await remainders.forget_lapsed(self._store)
 
     async def report_in(self) -> None:
         await self._catalogue.catch_up()

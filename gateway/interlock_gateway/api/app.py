@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from interlock.config import Config
 from interlock.store import Store
-from interlock_gateway.api import actions, approvals, health, ledger
+from interlock_gateway.api import actions, approvals, health, ledger, originals, search
 from interlock_gateway.api.calls import BODY_SCHEMAS
 from interlock_gateway.api.problems import PROBLEM_RESPONSES, handle_problems
 from interlock_gateway.inbox.app import add_inbox
@@ -34,7 +34,7 @@ def create_app(config: Config, store: Store) -> FastAPI:
     app.state.gateway = Gateway(store)
     handle_problems(app)
     app.add_route("/mcp", serve_mcp, ["GET", "POST", "DELETE"], include_in_schema=False)
-    for routes in (actions, approvals, health, ledger):
+    for routes in (actions, approvals, health, ledger, originals, search):
         app.include_router(routes.router, responses=PROBLEM_RESPONSES)
     add_inbox(app, store)
     return app

@@ -9,3 +9,7 @@ FOR EACH STATEMENT EXECUTE FUNCTION refuse_edit();
 ALTER TABLE actions SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 50000);
 -- Ciphertext does not compress.
 ALTER TABLE originals ALTER body SET STORAGE EXTERNAL;
+-- The planner's statistics keep samples of a column, where erasure would not reach them.
+ALTER TABLE originals ALTER body SET STATISTICS 0;
+ALTER TABLE reservations ALTER amount SET STATISTICS 0;
+ALTER TABLE accounts ALTER total SET STATISTICS 0;

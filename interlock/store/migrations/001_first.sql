@@ -52,12 +52,29 @@ CREATE TABLE actions (
 CREATE UNIQUE INDEX actions_by_key ON actions (agent, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 CREATE INDEX actions_by_due ON actions (due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX actions_by_subject ON actions (subject_id, subject_type, id);
-CREATE INDEX actions_by_agent ON actions (agent, id);
-CREATE INDEX actions_by_name ON actions (name, id);
+-- For search. The few running actions are left out, so that most actions enter each index once.
+CREATE INDEX actions_by_subject ON actions (subject_id, subject_type, status, id, agent, name)
+    WHERE status != 'running';
+CREATE INDEX actions_by_agent_and_name ON actions (agent, name, status, id)
+    WHERE status != 'running';
+CREATE INDEX actions_by_agent ON actions (agent, status, id) WHERE status != 'running';
+CREATE INDEX actions_by_name ON actions (name, status, id) WHERE status != 'running';
+CREATE INDEX actions_unsettled ON actions (status, id, agent, name, subject_id, subject_type)
+    WHERE status = 'unknown' AND follow_ups = 0;
 CREATE INDEX actions_by_status ON actions (status, id);
 
-CREATE TABLE voters (person TEXT NOT NULL, action_id TEXT NOT NULL, PRIMARY KEY (person, action_id));
+CREATE TABLE voters (
+    person TEXT NOT NULL,
+    action_id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    subject_type TEXT NOT NULL,
+    subject_id TEXT NOT NULL,
+    PRIMARY KEY (person, action_id)
+);
+CREATE INDEX voters_by_status
+    ON voters (person, status, action_id, agent, name, subject_id, subject_type);
 
 -- The queue: a row for each role whose vote would help a waiting action.
 CREATE TABLE seats (

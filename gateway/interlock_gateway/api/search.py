@@ -1,0 +1,45 @@
+"""`GET /v1/actions`: search, for auditors."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from interlock.errors import InvalidInput
+from interlock.models.action import Status
+from interlock.models.credential import ADMIN, AUDITOR
+from interlock.store.search import parse_filters
+from interlock_gateway import access
+from interlock_gateway.api.calls import Caller, gateway_of, json_response
+from interlock_gateway.found import MAX_PAGE, FoundPage, found_page
+
+router = APIRouter(prefix="/v1", tags=["actions"])
+
+
+class Search(BaseModel):
+    # A misspelt filter must not pass for a search that found everything.
+    model_config = ConfigDict(extra="forbid")
+
+    subject: str | None = Field(None, description="TYPE/ID.")
+    agent: str | None = None
+    action: str | None = Field(None, description="The action's name.")
+    status: Status | None = None
+    approver: str | None = Field(None, description="Someone who voted on it, either way.")
+    since: str | None = Field(None, description="Asked for at or after this date or time.")
+    until: str | None = Field(None, description="Asked for before this date or time.")
+    unsettled: bool = Field(False, description="Ended `unknown`, with no word since.")
+    cursor: str | None = None
+    limit: int = Field(50, ge=1, le=MAX_PAGE)
+
+
+@router.get("/actions", response_model=FoundPage)
+async def search_actions(
+    request: Request, caller: Caller, asked: Annotated[Search, Query()]
+) -> Response:
+    """The actions that match every filter, newest first. Pass `next` back as `cursor`."""
+    access.require_role(caller, AUDITOR, ADMIN)
+    if len(request.query_params.multi_items()) > len(request.query_params):
+        raise InvalidInput("each filter takes one value")
+    filters = parse_filters(**asked.model_dump(exclude={"cursor", "limit"}))
+    store = gateway_of(request).store
+    return json_response(await found_page(store, filters, asked.cursor, asked.limit))

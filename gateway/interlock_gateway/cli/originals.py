@@ -1,0 +1,161 @@
+"""`interlock original`, `interlock hold` and `interlock erase`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from interlock.clock import rfc3339
+from interlock.text import visible
+from interlock_gateway.cli.files import OUTPUT, written
+from interlock_gateway.cli.ledger import with_ledger
+from interlock_gateway.cli.local import json_option, print_json, print_table, say
+from interlock_gateway.cli.remote import gateway_client, has_token
+
+if TYPE_CHECKING:
+    from interlock.store import Store
+    from interlock.store.erasure import Erasure
+
+subject_option = click.option("--subject", metavar="TYPE/ID", required=True)
+reason_option = click.option("--reason", required=True, help="Kept in the ledger for good.")
+
+
+@click.command()
+@click.argument("fingerprint")
+@click.option("--id", "action_id", metavar="ID", help="The action that it belongs to. Faster.")
+@click.option("-o", "--output", type=OUTPUT, help="Write here, not to stdout.")
+def original(fingerprint: str, action_id: str | None, output: Path | None) -> None:
+    """Print the exact bytes behind a fingerprint in a record or a trace.
+
+    With INTERLOCK_TOKEN set, this asks the gateway, and all but auditors must give --id. Without
+    it, this reads the store of the current folder.
+    """
+    from interlock import jsonio
+    from interlock.store import originals
+
+    fingerprint = originals.parse_fingerprint(fingerprint)
+
+    async def fetch(store: "Store") -> bytes:
+        if action_id is None:
+            return await originals.of_any_action(store, fingerprint)
+        return await originals.of_action(store, await store.action(action_id), fingerprint)
+
+    if has_token():
+        with gateway_client() as client:
+            content = client.download(
+                f"/v1/originals/{fingerprint}", query={"action_id": action_id}
+            )
+    else:
+        content = with_ledger(fetch)
+    with written(output) as file:
+        if file.isatty():
+            file.write(visible(content.decode(errors="backslashreplace")).encode() + b"\n")
+        else:
+            file.write(content)
+    if jsonio.fingerprint(content) != fingerprint:
+        say("Warning: these bytes have another fingerprint. A result over 1 MiB is kept cut.")
+
+
+@click.group()
+def hold() -> None:
+    """Place, list and lift legal holds. Nothing of a held subject can be erased."""
+
+
+@hold.command()
+@subject_option
+@reason_option
+def place(subject: str, reason: str) -> None:
+    """Keep all of a subject's originals, those to come included."""
+    from interlock.store import holds, search
+
+    held = search.parse_subject(subject)
+
+    async def run(store: "Store") -> None:
+        await store.transact(holds.place, held, reason)
+        say(f"{held} is under a legal hold.")
+        # A slip of the keyboard must not pass for a hold.
+        if not await search.find_ids(store.database, search.Filters(subject=held), None, 1):
+            say("Warning: no action has this subject so far.")
+
+    with_ledger(run)
+
+
+@hold.command(name="list")
+@json_option
+def list_holds(as_json: bool) -> None:
+    """List the holds in force."""
+    from interlock.store.holds import in_force
+
+    listed = [
+        {"subject": str(each.subject), "placed_at": rfc3339(each.placed_at), "reason": each.reason}
+        for each in with_ledger(lambda store: in_force(store.database))
+    ]
+    if as_json:
+        print_json(listed)
+    else:
+        print_table(["SUBJECT", "PLACED", "REASON"], [list(row.values()) for row in listed])
+
+
+@hold.command()
+@subject_option
+@reason_option
+def lift(subject: str, reason: str) -> None:
+    """End a hold."""
+    from interlock.store import holds, search
+
+    with_ledger(lambda store: store.transact(holds.lift, search.parse_subject(subject), reason))
+    say(f"{subject} is no longer under a legal hold.")
+
+
+@click.command()
+@subject_option
+@reason_option
+@click.option("--dry-run", is_flag=True, help="Say what would be destroyed, and destroy nothing.")
+@click.option(
+    "--rewrite", is_flag=True, help="On PostgreSQL, rewrite even large tables. Actions wait for it."
+)
+def erase(subject: str, reason: str, dry_run: bool, rewrite: bool) -> None:
+    """Destroy a subject's parameters, context, facts and results, for good.
+
+    Its records stay, and still verify. This refuses under a legal hold, within the retention
+    period, and while any of the subject's actions has not ended. It is safe to run again.
+    """
+    from interlock.store import erasure, scrubbing
+    from interlock.store.search import parse_subject
+
+    erased = parse_subject(subject)
+
+    async def run(store: "Store") -> None:
+        if dry_run:
+            _, found = await erasure.survey(store, erased)
+        else:
+            found = await erasure.erase(store, erased, reason)
+            await scrubbing.scrub(store, amounts=found.budgeted, rewrite=rewrite)
+        if found.actions:
+            counts = f"{_count(found.originals, 'original')} of {_count(found.actions, 'action')}"
+            say(f"{'Would erase' if dry_run else 'Erased'} {counts} about {erased}.")
+        else:
+            say(f"No original about {erased} is left.")
+        _say_what_stays(found)
+        if store.database.dialect == "postgres":
+            say("PostgreSQL's write-ahead log keeps encrypted copies until it is overwritten.")
+
+    with_ledger(run)
+
+
+def _say_what_stays(found: "Erasure") -> None:
+    if found.raw_inputs:
+        say(
+            f"Warning: the traces of {_count(found.raw_inputs, 'action')} hold the parameters "
+            "for good, because `inputs_raw` was on and evidence is never edited."
+        )
+    if found.unsettled:
+        say(
+            f"Still to settle, without the parameters: {_count(found.unsettled, 'unknown action')}."
+        )
+    if found.counted_until:
+        say(f"Budgets count the spending, as a nameless sum, until {rfc3339(found.counted_until)}.")
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
