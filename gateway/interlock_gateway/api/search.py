@@ -1,6 +1,6 @@
-"""`GET /v1/actions`: search, for auditors."""
+"""`GET /v1/actions`: search, for auditors; and one action's background, for its approvers."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,12 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from interlock.errors import InvalidInput
 from interlock.models.action import Status
 from interlock.models.credential import ADMIN, AUDITOR
-from interlock.store.search import parse_filters
+from interlock.store.search import Filters, parse_filters
 from interlock_gateway import access
 from interlock_gateway.api.calls import Caller, gateway_of, json_response
 from interlock_gateway.found import MAX_PAGE, FoundPage, found_page
 
 router = APIRouter(prefix="/v1", tags=["actions"])
+
+_RECENT = 5
 
 
 class Search(BaseModel):
@@ -43,3 +45,23 @@ async def search_actions(
     filters = parse_filters(**asked.model_dump(exclude={"cursor", "limit"}))
     store = gateway_of(request).store
     return json_response(await found_page(store, filters, asked.cursor, asked.limit))
+
+
+@router.get("/actions/{action_id}/background", response_model=dict[str, Any])
+async def background(request: Request, caller: Caller, action_id: str) -> Response:
+    """What an action of this name does and, for its overseers, the latest others on its subject."""
+    gateway = gateway_of(request)
+    action = await gateway.action(caller, action_id)
+    definition = (await gateway.catalogue()).actions.get(action.name)
+    others = []
+    if access.oversees(caller, action):
+        page = await found_page(gateway.store, Filters(subject=action.subject), None, _RECENT + 1)
+        others = [each for each in page["items"] if each["id"] != action.id][:_RECENT]
+    members = ("id", "action", "status", "created_at")
+    return json_response(
+        {
+            "description": definition.description if definition else "",
+            "adverse": bool(definition and definition.adverse),
+            "recent": [{name: each[name] for name in members} for each in others],
+        }
+    )

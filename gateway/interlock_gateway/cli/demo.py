@@ -1,0 +1,29 @@
+"""`interlock demo`."""
+
+import sys
+from functools import partial
+
+import click
+
+from interlock_gateway.demo import serving, story
+from interlock_gateway.demo.page import Page
+from interlock_gateway.demo.stage import run_in_throwaway_folder
+from interlock_gateway.operations import logs
+
+
+@click.command()
+@click.option("--serve", is_flag=True, help="Leave a busy inbox running, to explore in a browser.")
+@click.option("--port", type=click.IntRange(1, 65535), help="For --serve. By default, a free one.")
+def demo(serve: bool, port: int | None) -> None:
+    """See one refund allowed, one denied and one approved, then verify their evidence.
+
+    It runs the real stack in a throwaway folder, against a mock payments service on this machine.
+    """
+    if port and not serve:
+        raise click.UsageError("--port goes with --serve")
+    logs.configure(as_json=False, every_action=False)
+    page = Page()
+    if serve:
+        run_in_throwaway_folder(partial(serving.serve, page, port=port))
+    elif stopped_by := run_in_throwaway_folder(partial(story.tell, page)):
+        sys.exit(128 + stopped_by)

@@ -1,0 +1,1 @@
+"""`interlock demo`: the real stack in a throwaway folder, against mock services."""

@@ -1,0 +1,11 @@
+package policies.refunds
+
+amount := input.params.amount if input.action == "refund.issue"
+
+allow contains "small_refund" if amount <= 100
+
+require_approval contains {"rule": "large_refund", "role": "finance"} if {
+	amount > 100
+}
+
+deny contains "more_than_was_paid" if amount > input.facts.order.total

@@ -1,0 +1,99 @@
+"""Sets the demo up in a throwaway folder, and takes all of it down however the demo ends."""
+
+import asyncio
+import os
+import shutil
+import signal
+import socket
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import uvloop
+
+from interlock import binaries
+from interlock.client import AsyncClient
+from interlock.config import load_config
+from interlock.store import Store, credentials
+from interlock_gateway.demo.services import Services, mock_services
+from interlock_gateway.embedded.stack import embedded_stack
+
+PROJECT = Path(__file__).parent / "project"
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class Stage:
+    store: Store
+    services: Services
+    temporal_url: str | None
+    _clients: AsyncExitStack
+
+    async def key(self, name: str, kind: Literal["agent", "human"], *roles: str) -> str:
+        return await self.store.transact(credentials.create_key, name, kind, roles)
+
+    async def caller(self, name: str, kind: Literal["agent", "human"], *roles: str) -> AsyncClient:
+        """With a key of its own, over HTTP, like any other."""
+        client = AsyncClient(self.store.config.gateway.url, await self.key(name, kind, *roles))
+        return await self._clients.enter_async_context(client)
+
+
+@asynccontextmanager
+async def staged(
+    folder: Path, policies: list[str], port: int | None = None
+) -> AsyncIterator[Stage]:
+    async with mock_services() as services:
+        config = (PROJECT / "interlock.toml").read_text(encoding="utf-8")
+        config = config.replace("GATEWAY_ADDRESS", f"127.0.0.1:{port or _free_port()}")
+        config = config.replace("SERVICES_ADDRESS", services.address)
+        (folder / "interlock.toml").write_text(config, encoding="utf-8")
+        (folder / "services.key").write_text(services.key, encoding="utf-8")
+        (folder / "policies").mkdir()
+        for name in policies:
+            shutil.copyfile(PROJECT / "policies" / name, folder / "policies" / name)
+        async with embedded_stack(load_config(folder)) as stack, AsyncExitStack() as clients:
+            yield Stage(stack.store, services, stack.temporal and stack.temporal.ui_url, clients)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def run_in_throwaway_folder(show: Callable[[Path], Awaitable[None]]) -> int | None:
+    """Returns the signal that cut it short, if one did."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # so far there is nothing to take down
+    binaries.find("opa")
+    binaries.find("temporal")
+    return uvloop.run(_run(show))
+
+
+async def _run(show: Callable[[Path], Awaitable[None]]) -> int | None:
+    received: list[int] = []
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+
+    def stop(number: int) -> None:
+        if received:  # the children follow this process, so only the folder is left to see to
+            shutil.rmtree(folder, ignore_errors=True)
+            os._exit(128 + number)
+        received.append(number)
+        if task:
+            task.cancel()
+
+    for number in _STOPS:
+        loop.add_signal_handler(number, stop, number)
+    folder = Path(tempfile.mkdtemp(prefix="interlock-demo-"))
+    try:
+        (folder / ".tmp").mkdir()
+        tempfile.tempdir = str(folder / ".tmp")  # what the stack makes goes with the folder too
+        await show(folder)
+    except asyncio.CancelledError:
+        if not received:
+            raise
+    finally:
+        tempfile.tempdir = None
+        shutil.rmtree(folder, ignore_errors=True)
+    return received[0] if received else None
