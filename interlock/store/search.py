@@ -162,7 +162,7 @@ def query(dialect: str, filters: Filters, before: str | None, limit: int) -> tup
         "agent": filters.agent and folded(filters.agent),
         "name": filters.action,
     }
-    given = {column: value for column, value in wanted.items() if value is not None}
+    given = {column: value for column, value in wanted.items() if isinstance(value, str)}
     walks, values = [], []
     for status in ("unknown",) if filters.unsettled else STATUSES:
         if filters.status in (None, status):

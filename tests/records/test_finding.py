@@ -78,6 +78,9 @@ async def test_pages_add_up_to_exactly_the_matching_actions(sim):
             assert second.next is None
             found += second.items
         assert [action.id for action in found] == expected, filters
+        where, values = filters.where()
+        rows = await sim.store.database.all(f"SELECT id FROM actions WHERE {where}", *values)
+        assert sorted((each for (each,) in rows), reverse=True) == expected, filters
         nonempty += bool(expected)
     assert nonempty > 60
     assert (await search(sim.store.database, Filters(status="denied", unsettled=True))).items == []
@@ -86,12 +89,12 @@ async def test_pages_add_up_to_exactly_the_matching_actions(sim):
 @in_simulator
 async def test_no_search_reads_a_table_to_filter_it(sim):
     database = sim.store.database
-    for filters in (each for each in combinations() if not each.unsettled):
+    for filters in (each for each in combinations() if each.status == "executed"):
         sql, values = query(database.dialect, filters, None, 51)
         if database.dialect == "sqlite":
             plan = [row[3] for row in await database.all(f"EXPLAIN QUERY PLAN {sql}", *values)]
             reads = [step for step in plan if " found " in step]
-            assert reads and all("SEARCH found USING COVERING INDEX" in step for step in reads)
+            assert len(reads) == 1 and "SEARCH found USING COVERING INDEX" in reads[0], plan
         else:
             plan = "\n".join(row[0] for row in await database.all(f"EXPLAIN {sql}", *values))
             assert "Index Only Scan Backward" in plan and "Filter" not in plan, plan

@@ -69,7 +69,7 @@ def hides_characters(value: Any) -> bool:
 def _heading(action: View) -> Iterator[str]:
     subject = "{type}/{id}".format(**action["subject"])
     yield click.style(f"{action['id']}  {action['status']}", bold=True)
-    yield from _folded("  summary  ", one_line(action.get("summary", action["action"]), 240))
+    yield from _folded("  summary  ", one_line(action.get("summary") or action["action"], 240))
     yield from _folded("  action   ", one_line(action["action"]))
     yield from _folded("  subject  ", one_line(subject))
     yield from _folded("  agent    ", one_line(action["agent"]))

@@ -6,7 +6,6 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.rule import Rule
 from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
@@ -34,7 +33,8 @@ class Page:
         self.console.print(Text.assemble("\n", ("Interlock", "bold cyan"), (f" {text}", "bold")))
 
     def heading(self, text: str) -> None:
-        self._print(Rule(Text(text, "bold"), align="left", style="dim"), 0)
+        self.console.line()
+        self.console.rule(Text(text, "bold"), align="left", style="dim")
 
     def say(self, text: str) -> None:
         self._print(_styled(text), 0)

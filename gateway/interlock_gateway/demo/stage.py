@@ -55,7 +55,9 @@ async def staged(
         for name in policies:
             shutil.copyfile(PROJECT / "policies" / name, folder / "policies" / name)
         async with embedded_stack(load_config(folder)) as stack, AsyncExitStack() as clients:
-            yield Stage(stack.store, services, stack.temporal and stack.temporal.ui_url, clients)
+            yield Stage(
+                stack.store, services, stack.temporal.ui_url if stack.temporal else None, clients
+            )
 
 
 def _free_port() -> int:
