@@ -1,0 +1,69 @@
+"""The long fault run: `python -m tests.faults`."""
+
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from benchmarks.report import machine, print_table, progress
+from tests.faults import checker
+from tests.faults.run import HARMS, run
+
+
+def report(outcome, found):
+    history, faults = outcome.history, outcome.faults
+    kinds = sorted({kind for kind, _ in faults}, key=str.lower)
+    print_table(["Faults", *HARMS], [[k, *(faults[k, harm] for harm in HARMS)] for k in kinds])
+    print_table(["Status", "Actions"], Counter(history.stored.values()).most_common())
+    records = [record for each in history.records.values() for record in each]
+    print_table(
+        ["Count", ""],
+        [
+            ["Faults", faults.total()],
+            ["Requests", len(history.requests)],
+            ["Actions acknowledged", len({heard.action_id for heard in history.heard})],
+            ["Actions stored", len(history.stored)],
+            ["Calls that got no answer", history.codes[0]],
+            ["Calls refused with 429 or 503", history.codes[429] + history.codes[503]],
+            ["Effects at the target", len(history.effects)],
+            ["Idempotent actions claimed again", sum(each.attempts > 1 for each in records)],
+            ["Denials by a budget", sum(each.rule == "budget" for each in records)],
+            ["Denials while OPA was away", sum(each.rule == "policy_error" for each in records)],
+            ["Late answers, as follow-up records", sum(bool(each.follows) for each in records)],
+            ["Records in the ledger", len(records)],
+            ["Seconds under load", outcome.load_seconds],
+            ["Seconds to settle afterwards", outcome.settle_seconds],
+        ],
+    )
+    names = [check.__name__ for check in checker.CHECKS]
+    print_table(
+        ["Check", "Violations"],
+        [[name.replace("_", " ").capitalize(), len(found.get(name, []))] for name in names],
+    )
+    for lines in found.values():
+        print(*lines[:20], sep="\n")
+
+
+@click.command()
+@click.option("--actions", default=100_000, type=click.IntRange(1), help="At least this many.")
+@click.option("--faults", default=200, type=click.IntRange(0))
+@click.option("--seed", default=1, help="Fixes the requests and the faults, but not their timing.")
+def main(actions, faults, seed):
+    """Runs a cluster under load and faults, then checks the promises. Exits 1 if one was broken."""
+    folder = Path(tempfile.mkdtemp(prefix="interlock-faults-"))
+    progress(f"the logs are in {folder}, and stay there if anything goes wrong")
+    outcome = run(folder, seed=seed, actions=actions, faults=faults, say=progress)
+    found = checker.violations(outcome.history)
+    report(outcome, found)
+    print(f"Seed {seed}, on {machine()}.")
+    if found:
+        (folder / "ledger.ndjson").write_bytes(outcome.history.export)
+        sys.exit(1)
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()
