@@ -4,4 +4,4 @@ rules:
     unresolved-import:
       except-imports: [data.email, data.github]
     unresolved-reference:
-      except-paths: [data.email.*, data.github.*, data.interlock.rules, data.interlock.rules.*]
+      except-paths: [data.email.**, data.github.**, data.interlock.rules, data.interlock.rules.*]

@@ -4,4 +4,4 @@ rules:
     unresolved-import:
       except-imports: [data.email]
     unresolved-reference:
-      except-paths: [data.email.*]
+      except-paths: [data.email.**]

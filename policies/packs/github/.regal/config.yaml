@@ -4,4 +4,4 @@ rules:
     unresolved-import:
       except-imports: [data.github]
     unresolved-reference:
-      except-paths: [data.github.*]
+      except-paths: [data.github.**]
