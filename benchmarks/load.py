@@ -3,6 +3,8 @@
 import asyncio
 import itertools
 import math
+import random
+import resource
 import statistics
 import time
 from collections import Counter
@@ -144,8 +146,18 @@ def load(url, requests, *, callers, seconds=math.inf, warm_up=0.0, count=None):
     return uvloop.run(_load(url, make, numbers, callers, seconds, warm_up))
 
 
+async def _accepted(url, count):
+    """Connections that the server has taken up, which it shows by answering on each."""
+    connections, probe = [], request("GET", "/healthz", "none")
+    while len(connections) < count:
+        some = [await Connection.to(url) for _ in range(min(count - len(connections), 500))]
+        await asyncio.gather(*(each.send(probe) for each in some))
+        connections += some
+    return connections
+
+
 async def _load(url, make, numbers, callers, seconds, warm_up):
-    connections = [await Connection.to(url) for _ in range(callers)]
+    connections = await _accepted(url, callers)
     answers, began = [], time.perf_counter() + warm_up
 
     async def call(connection):
@@ -157,3 +169,35 @@ async def _load(url, make, numbers, callers, seconds, warm_up):
 
     # No answer is cut off, which would misjudge an engine that answers in slow waves.
     return Run(answers, began, statistics.fmean(await asyncio.gather(*map(call, connections))))
+
+
+def paced(url, requests, *, per_second, seconds, connections):
+    """Asks at random moments, at an average rate that does not depend on the answers.
+
+    A request that comes due while all the connections wait for answers is not sent.
+    """
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, connections + 100), hard))
+    return uvloop.run(_paced(url, requests, per_second, seconds, connections))
+
+
+async def _paced(url, make, per_second, seconds, connections):
+    idle = await _accepted(url, connections)
+    answers, numbers, chance = [], itertools.count(), random.Random(0)
+
+    async def ask(connection, number):
+        data, sent = make(number), time.perf_counter()
+        answers.append(Answer.of(number, sent, await connection.send(data)))
+        idle.append(connection)
+
+    began = due = time.perf_counter()
+    async with asyncio.TaskGroup() as asking:
+        while (now := time.perf_counter()) < began + seconds:
+            while due <= now:
+                due += chance.expovariate(per_second)
+                if idle:
+                    asking.create_task(ask(idle.pop(), next(numbers)))
+            await asyncio.sleep(max(due - now, 0.001))
+    for connection in idle:
+        connection.close()
+    return Run(answers, began, began + seconds)

@@ -1,5 +1,6 @@
 """What the processes under measurement use."""
 
+import time
 from contextlib import suppress
 
 import psutil
@@ -16,3 +17,15 @@ def cpu_seconds(*, but):
 
 def megabytes(processes):
     return sum(process.memory_info().rss for process in processes) / 1e6
+
+
+def until_idle(*, but):
+    """Waits out the work that goes on after callers are answered, such as starting workflows."""
+    before, deadline = cpu_seconds(but=but), time.monotonic() + 1800
+    while time.monotonic() < deadline:
+        time.sleep(0.5)
+        now = cpu_seconds(but=but)
+        if now - before < 0.04:
+            return
+        before = now
+    raise AssertionError("still busy after half an hour")

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 import pytest
 
-from tests.faults import checker, scenario
+from tests.faults import checker
 from tests.faults.embedded import embedded
 
 

@@ -1,4 +1,4 @@
-"""Each test ends with the same checker, at most 30 s after the last restart, on default settings."""
+"""On default settings. Each test ends with the checker, at most 30 s after the last restart."""
 
 import resource
 import shutil
