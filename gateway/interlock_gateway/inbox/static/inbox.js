@@ -91,15 +91,15 @@ function update(page) {
   const focused = document.activeElement;
   const ticked = all("input[name=id]:checked").map((box) => box.id);
   for (const region of all("[data-live]")) {
-    const fresh = page.getElementById(region.id);
+    const fresh = page.getElementById(region.getAttribute("id")); // a field may shadow `.id`
     const version = fresh.dataset.key ?? fresh.outerHTML;
     const inUse = region.contains(focused) && focused.matches("select, [type=search]");
-    if (inUse || served.get(region.id) === version) continue;
-    served.set(region.id, version);
+    if (inUse || served.get(region) === version) continue;
+    served.set(region, version);
     region.className = fresh.className;
     region.replaceChildren(...fresh.childNodes);
   }
-  for (const id of ticked) document.getElementById(id)?.click();
+  for (const box of all("input[name=id]")) box.checked = ticked.includes(box.id);
   if (!focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
   // Facts are never swapped under a reader's eyes.
   if (page.body.dataset.basis !== document.body.dataset.basis) {
@@ -142,7 +142,7 @@ function followWhileVisible() {
 if ("locked" in document.body.dataset) unlock();
 if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
 clockOffset = document.body.dataset.now - Date.now();
-for (const region of all("[data-live]")) served.set(region.id, region.dataset.key ?? region.outerHTML);
+for (const region of all("[data-live]")) served.set(region, region.dataset.key ?? region.outerHTML);
 document.body.classList.add("scripted");
 showTimes();
 countTicks();
