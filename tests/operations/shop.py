@@ -1,4 +1,6 @@
-"""The config and policy that these tests share."""
+"""The config, the policy and the checks that these tests share."""
+
+import json
 
 SECRET = "sk-live-7f3a9c1d5e"
 ENV = {"PAY_TOKEN": SECRET}
@@ -24,3 +26,21 @@ def config(target_url):
         """
         for name in ("refund", "slow", "broken")
     )
+
+
+def refusal(project, *arguments, **options):
+    """The one line with which a command fails."""
+    done = project.cli(*arguments, check=False, **options)
+    assert (done.returncode, done.stdout) == (1, ""), done.stderr
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def verified_export(project, *earlier_checkpoints):
+    """Every record, once `interlock verify` has found the whole ledger sound."""
+    outputs = {"ledger.ndjson": ("export", "--format", "srf"), "now": ("checkpoint",)}
+    for name, command in {**outputs, "keys": ("pubkey",)}.items():
+        (project.folder / name).write_text(project.cli(*command).stdout)
+    checkpoints = [f"--checkpoint={name}" for name in ("now", *earlier_checkpoints)]
+    project.cli("verify", "ledger.ndjson", "--key", "keys", *checkpoints)
+    return list(map(json.loads, (project.folder / "ledger.ndjson").read_text().splitlines()))

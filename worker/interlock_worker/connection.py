@@ -87,8 +87,10 @@ def _tls(config: Config) -> TLSConfig | bool:
 
 def _cause(error: Exception) -> str:
     """The SDK's text is a dump of nested errors, of which the innermost says the most."""
+    if refused := re.search(r"InvalidCertificate\((\w+)", str(error)):
+        return f"its certificate was refused ({refused[1]})"
     said = re.findall(r'(?:message|error): "?([^"{}]+)', str(error))
-    return (said[-1] if said else str(error)).strip()[:200]
+    return (said[-1] if said else str(error)).partition(": http")[0].strip()[:200]
 
 
 @cache
