@@ -51,10 +51,17 @@ class Postgres(Process):
         return self._url(name)
 
     def sql(self, statement, url=None):
-        command = [self._bin / "psql", url or self._url("postgres"), "-XAtc", statement]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        options = ("-XAtq", "-v", "ON_ERROR_STOP=1")
+        return self._client("psql", *options, url or self._url("postgres"), input=statement).strip()
+
+    def dump(self, url):
+        return self._client("pg_dump", "--no-owner", url)
+
+    def _client(self, program, *arguments, **options):
+        command = [self._bin / program, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
         assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        return done.stdout
 
     def cut_connections(self):
         self.sql(

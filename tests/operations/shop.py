@@ -8,6 +8,7 @@ POLICY = """
     package policies.shop
 
     allow contains "small" if {
+        input.action in {"refund", "slow", "broken"}
         input.params.amount > 0
         input.params.amount <= 100
     }

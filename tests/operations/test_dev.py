@@ -114,6 +114,6 @@ def test_a_secret_that_is_not_set(stopped):
     assert "PAY_TOKEN is not set" in refusal(stopped, "dev")
 
 
-def test_a_temporal_that_is_something_else(stopped):
-    stopped.configure(f'[temporal]\nbinary = "{shutil.which("false")}"')
+def test_a_temporal_that_is_something_else(stopped, target):
+    stopped.configure(f'{shop.config(target.url)}[temporal]\nbinary = "{shutil.which("false")}"')
     assert "Temporal did not start" in refusal(stopped, "dev")

@@ -12,10 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness import Project, Reply, Target, eventually
 from tests.harness.cluster import Cluster
+from tests.harness.postgres import shared_postgres
 from tests.harness.process import has_ended
 from tests.operations import shop
 
 PRIVATE = "4111-1111-1111-1111"
+ALLOW_NOISY = 'package policies.noisy\n\nallow if input.action == "noisy"'
 MODULE = """
     import logging
     import interlock
@@ -46,7 +48,7 @@ def cluster(tmp_path_factory, target, collector):
         shop.POLICY,
         gateways=2,
         gateway='modules = ["noisy"]',
-        files={"noisy.py": MODULE},
+        files={"noisy.py": MODULE, "policies/noisy.rego": ALLOW_NOISY},
         env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "50"},
     )
     worker = cluster.workers[0]
@@ -173,3 +175,8 @@ def test_sigterm_lets_a_worker_finish_its_action(cluster, target):
 def test_a_worker_needs_to_be_told_where_temporal_is(tmp_path):
     line = json.loads(shop.refusal(Project(tmp_path), "worker"))
     assert (line["level"], "[temporal] address" in line["message"]) == ("error", True)
+
+
+def test_a_gateway_makes_up_no_master_key_for_a_shared_store(tmp_path):
+    project = Project(tmp_path, f'[store]\nurl = "{shared_postgres().new_database()}"')
+    assert "set master_key too" in shop.refusal(project, "serve")

@@ -86,6 +86,8 @@ class _Doctor:
         if version < schema.VERSION:
             raise _Warning(f"the next start will upgrade it to format {schema.VERSION}")
         self._store = await self._resources.enter_async_context(open_store(config))
+        if config.store.url and not config.store.master_key:
+            raise _Warning("only this host has the master key; set [store] master_key to it")
         state = await self._store.state()
         return f"{kind}; the master key fits; {state.ledger} has {counted(state.size, 'record')}"
 

@@ -5,11 +5,12 @@ import logging
 import socket
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from interlock.config import Config
 from interlock.store import Store, open_store
+from interlock.store.vault import KEY_FILE
 from interlock_gateway import server
 from interlock_gateway.operations.observing import bind_metrics, observed
 
@@ -17,6 +18,15 @@ if TYPE_CHECKING:
     from interlock_gateway.operations.metrics import Metrics
 
 log = logging.getLogger(__name__)
+
+
+def _open_shared_store(config: Config) -> AbstractAsyncContextManager[Store]:
+    # A key file made in a container would go with it, and take the signing key and originals.
+    has_key = config.store.master_key or (config.state_folder / KEY_FILE).exists()
+    if config.store.url and not has_key:
+        problem = "set master_key too, the same for every process (`openssl rand -hex 32`)"
+        raise config.error_at(("store", "url"), problem)
+    return open_store(config)
 
 
 @asynccontextmanager
@@ -39,7 +49,7 @@ async def gateway_role(config: Config) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         bound = stack.enter_context(server.bind(config.gateway.listen))
         metrics_port = bind_metrics(stack, config.gateway.metrics_listen)
-        store = await stack.enter_async_context(open_store(config))
+        store = await stack.enter_async_context(_open_shared_store(config))
         metrics = await stack.enter_async_context(observed(store, metrics_port))
         await stack.enter_async_context(running_gateway(store, bound, tls, metrics))
         log.info("the gateway is listening on %s", config.gateway.listen)
@@ -56,7 +66,7 @@ async def worker_role(config: Config) -> AsyncIterator[None]:
         metrics_port = bind_metrics(stack, config.worker.metrics_listen)
         connecting = asyncio.ensure_future(connect(config))
         client = await connecting
-        store = await stack.enter_async_context(open_store(config))
+        store = await stack.enter_async_context(_open_shared_store(config))
         await stack.enter_async_context(observed(store, metrics_port))
         await stack.enter_async_context(running_worker(config, store, connecting))
 

@@ -1,0 +1,54 @@
+"""Every version opens, and carries on from, the stores that earlier versions wrote."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.harness import Caller, Project
+from tests.harness.postgres import shared_postgres
+from tests.operations.shop import verified_export
+from tests.upgrades import scenario
+
+VERSIONS = sorted(scenario.KEPT.iterdir())
+
+
+def lay_out(kept, database, folder):
+    """Returns the store's URL, if it has one."""
+    if database == "sqlite":
+        (folder / ".interlock").mkdir()
+        stored = gzip.decompress((kept / "sqlite.db.gz").read_bytes())
+        (folder / ".interlock/interlock.db").write_bytes(stored)
+        return None
+    url = shared_postgres().new_database()
+    shared_postgres().sql(gzip.decompress((kept / "postgres.sql.gz").read_bytes()).decode(), url)
+    return url
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("kept", VERSIONS, ids=lambda kept: kept.name)
+def test_a_kept_store_carries_on(tmp_path, target, kept, database):
+    target.requests.clear()  # both databases hold the same action
+    facts = json.loads((kept / "facts.json").read_text())
+    config = scenario.config(target.url, lay_out(kept, database, tmp_path))
+    options = {"gateway": scenario.GATEWAY, "files": {"old": facts["checkpoint"]}}
+    with Project(tmp_path, config, scenario.POLICY, **options) as project:
+        agent, *people = (Caller(*each, project.url) for each in facts["tokens"].items())
+        for then in facts["final"].values():
+            now = agent.get(then)
+            assert {member: now.get(member) for member in then} == then
+        again = agent.submit("refund", {"order": "allowed", "amount": 5}, key="allowed")
+        assert again["id"] == facts["final"]["allowed"]["id"]
+        assert agent.submit("refund", {"order": "new", "amount": 1200})["rule"] == "budget"
+        halted = project.agent("suspended").submit("refund", {"order": "new", "amount": 5})
+        assert halted["rule"] == "halted"
+
+        # The target has moved, so votes on the old definition lapse and are asked for again.
+        def decided(action):
+            for person in people:
+                person.vote(action)
+            return action["ended_at"]
+
+        assert agent.until(facts["waiting"], decided)["status"] == "executed"
+    assert len(target.effects(facts["waiting"]["id"])) == 1
+    verified_export(project, "old")
