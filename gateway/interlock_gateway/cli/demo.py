@@ -1,5 +1,6 @@
 """`interlock demo`."""
 
+import logging
 import sys
 from functools import partial
 
@@ -22,6 +23,7 @@ def demo(serve: bool, port: int | None) -> None:
     if port and not serve:
         raise click.UsageError("--port goes with --serve")
     logs.configure(as_json=False, every_action=False)
+    logging.getLogger("interlock.actions").disabled = True  # its `unknown` one is on purpose
     page = Page()
     if serve:
         run_in_throwaway_folder(partial(serving.serve, page, port=port))

@@ -31,7 +31,7 @@ def render(action: View, background: View) -> str:
     lines = [
         *_heading(action),
         *warning,
-        *_values("Parameters", "exactly what is sent", action.get("params")),
+        *_values("Parameters", "exactly what runs", action.get("params")),
         *_values("Facts", "looked up by the gateway", action.get("facts")),
         *_values("The agent's claims", "its own word, NOT verified", _claims(action), "?"),
         *_values("Result", "the target's answer", action["result"]),
