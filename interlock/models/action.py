@@ -16,7 +16,7 @@ MAX_REASON = 2000
 ACTION_ID = re.compile(r"DEC-[0-9A-HJKMNP-TV-Z]{26}")
 
 FinalStatus = Literal["executed", "failed", "unknown", "denied", "rejected", "expired", "cancelled"]
-Status = Literal["running", "pending_approval"] | FinalStatus
+Status = Literal["running", "pending_approval", FinalStatus]
 
 Stage = Literal[
     "unjudged",  # needs a verdict: it is new, approved, or due to be sent again

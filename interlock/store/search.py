@@ -16,7 +16,6 @@ from interlock.models.action import (
     ACTION_ID,
     MAX_NAME,
     Action,
-    FinalStatus,
     Status,
     Subject,
     first_id_at,
@@ -26,7 +25,7 @@ from interlock.store.database import Database, Writer
 from interlock.store.queue import Page
 from interlock.store.rows import read_actions
 
-STATUSES: tuple[Status, ...] = ("running", "pending_approval", *get_args(FinalStatus))
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 # No stored name holds these, and the databases refuse to be asked for them.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")

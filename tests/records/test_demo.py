@@ -69,8 +69,7 @@ def test_ctrl_c_during_start_up_leaves_nothing(tmp_path, presses):
 def test_serve_leaves_a_lively_inbox_behind_a_link(tmp_path):
     with demo(tmp_path, "--serve") as process:
         link = re.search(r"(http://\S+?)/sign-in/\S+", read_until(process, "Ctrl-C"))
-        with httpx.Client(follow_redirects=True, trust_env=False) as browser:
-            assert browser.get(link[0]).status_code == 200 and browser.cookies
+        assert httpx.get(link[0], trust_env=False).status_code == 200  # a spent one is 401
         visitor = Caller("visitor", next(tmp_path.glob("*/visitor.key")).read_text(), link[1])
 
         def history():

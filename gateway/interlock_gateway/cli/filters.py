@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 import click
 
-from interlock.models.action import FinalStatus
+from interlock.models.action import Status
 
-_STATUSES = ("running", "pending_approval", *get_args(FinalStatus))
+_STATUSES = get_args(Status)
 _OPTIONS: dict[str, dict[str, Any]] = {
     "subject": {"metavar": "TYPE/ID", "help": "About this subject."},
     "agent": {"metavar": "ID", "help": "Asked for by this agent."},
