@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from interlock.errors import InterlockError, Overloaded, Unavailable
@@ -36,6 +38,8 @@ class _Gauge:
         self._store, self._limit, self._query = store, limit, (sql, *values)
         self._estimate, self._counted_at = 0, float("-inf")
         self._was_full = False
+        self.uncommitted = 0
+        """Let in by this process, but not yet where a count would find them."""
         self._counting: asyncio.Task[None] | None = None
 
     async def take(self) -> bool:
@@ -51,7 +55,8 @@ class _Gauge:
 
     async def _count(self) -> None:
         try:
-            self._estimate = (await self._store.database.all(*self._query))[0][0]
+            # Read first: one that commits meanwhile is then counted twice, rather than never.
+            self._estimate = self.uncommitted + (await self._store.database.all(*self._query))[0][0]
             self._counted_at, self._was_full = time.monotonic(), self._estimate >= self._limit
         finally:
             self._counting = None
@@ -72,8 +77,18 @@ class Limits:
         rate, pending = self._agents[name]
         if not rate.take():
             raise Overloaded(f"this agent may ask for {limits.rate} actions a second")
+        may_wait = await pending.take()
         if not await self._running.take():
             raise Unavailable(f"the gateway is full: {limits.running} actions are running")
-        if not await pending.take():
+        if not may_wait:
             return Overloaded(f"this agent has {limits.pending} actions waiting for approval")
         return None
+
+    @contextmanager
+    def storing(self) -> Iterator[None]:
+        """Wraps an action's first commit, or a burst would all get in before any was counted."""
+        self._running.uncommitted += 1
+        try:
+            yield
+        finally:
+            self._running.uncommitted -= 1

@@ -99,7 +99,8 @@ class Gateway:
         key = idempotency_key and fingerprint(idempotency_key.encode(errors="surrogatepass"))
         arrival = admitting.Arrival(action, originals, key, request_hash, key_lasts, refusal)
         with Watch(self.store.news, action.id, _has_answer) as watch:
-            stored = await self.store.write(admitting.admit, arrival)
+            with self._limits.storing():
+                stored = await self.store.write(admitting.admit, arrival)
             if stored.id == action.id:
                 await watch.wait(wait)
                 return watch.latest or Sighting(action), True

@@ -35,7 +35,7 @@ def test_overload_is_refused_before_anything_is_stored_and_passes_by_itself():
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
         assert alive.status_code == 200
         taken = {answer.id for answer in flood if answer.id}
-        assert ROOM <= len(taken) <= 2 * ROOM
+        assert len(taken) == ROOM
         stored = project.in_store(lambda store: store.database.all("SELECT id FROM actions"))
         assert {action_id for (action_id,) in stored} == taken
 
