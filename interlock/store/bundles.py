@@ -10,12 +10,15 @@ from interlock.errors import InvalidInput, NotFound, TooLarge
 from interlock.evidence.bundle.manifest import MAX_RECORDS, Scope
 from interlock.evidence.bundle.report import Cover
 from interlock.evidence.bundle.writer import BundleWriter, Item
+from interlock.models.action import ACTION_ID
 from interlock.store import exports, proofs
 from interlock.store.database import Database
 from interlock.store.exports import Entry, Selection
 from interlock.store.revisions import read_policy
-from interlock.store.search import Filters, parse_subject
+from interlock.store.search import Filters, parse_filters, parse_subject
 from interlock.store.store import Store
+
+_WITH_ORIGINALS = 16  # records in a page, when each may bring several MiB
 
 
 class Bundled(NamedTuple):
@@ -30,19 +33,15 @@ def scope_of(
     until: str | None = None,
 ) -> Scope:
     """From what a person typed."""
-    start, end = (
-        None if text is None else clock.rfc3339(clock.parse_instant(text))
-        for text in (since, until)
-    )
+    period = parse_filters(subject=subject, since=since, until=until)
+    start, end = (None if at is None else clock.rfc3339(at) for at in (period.since, period.until))
     if subject is None and action_id is None and start is None and end is None:
         raise InvalidInput("a bundle needs a subject, an action's id or a period")
     if action_id is not None and (subject, start, end) != (None, None, None):
         raise InvalidInput("a bundle for one action takes no subject or period")
-    if start and end and start >= end:
-        raise InvalidInput(
-            "the period is empty: it runs from `since` up to, but not including, `until`"
-        )
-    return Scope(None if subject is None else str(parse_subject(subject)), action_id, start, end)
+    if action_id is not None and not ACTION_ID.fullmatch(action_id):
+        raise InvalidInput("an action's id is DEC- and 26 capital letters and digits")
+    return Scope(subject, action_id, start, end)
 
 
 async def write_bundle(
@@ -70,7 +69,9 @@ async def write_bundle(
     cover = Cover(scope, head.note, head.checkpoint, keys, originals, len(unfinished))
 
     with BundleWriter(file, cover) as writer:
-        async for page in exports.pages(database, positions):
+        async for page in exports.pages(
+            database, positions, _WITH_ORIGINALS if originals else None
+        ):
             items = await _items(store, page, size, originals=originals)
             await asyncio.to_thread(writer.add, items)
             advance(len(writer.positions), len(positions))

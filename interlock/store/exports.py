@@ -67,10 +67,13 @@ async def select_actions(database: Database, where: str, values: list[Any], size
         cursor = rows[-1][0]
 
 
-async def pages(reader: Reader, positions: Sequence[int]) -> AsyncIterator[list[Entry]]:
+async def pages(
+    reader: Reader, positions: Sequence[int], size: int | None = None
+) -> AsyncIterator[list[Entry]]:
     sql = "SELECT position, id, action_id, body FROM records WHERE position IN ? ORDER BY position"
-    for start in range(0, len(positions), _PAGE):
-        yield [Entry(*row) for row in await reader.all(sql, list(positions[start : start + _PAGE]))]
+    size = size or _PAGE
+    for start in range(0, len(positions), size):
+        yield [Entry(*row) for row in await reader.all(sql, list(positions[start : start + size]))]
 
 
 async def _traces_by_action(reader: Reader, action_ids: list[str]) -> dict[str | None, list[bytes]]:

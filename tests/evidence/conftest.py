@@ -1,4 +1,4 @@
-"""One real run of the gateway, with every final status and every operator's act."""
+"""One real run of the gateway, with every final status and the operators' acts."""
 
 import json
 from types import SimpleNamespace
@@ -30,6 +30,8 @@ DIGEST = "sha256:" + "0" * 64
 def take_actions(project, target):
     target.on("/refunds/refused", Reply(402, {"error": "no funds"}))
     target.on("/refunds/silent", Reply(hang_up=True))
+    target.on("/refunds/A1", Reply(body={"id": "re_1", "status": "succeeded"}))
+    target.on("/refunds/odd", Reply(body=b'{"serial": 123456789012345678901234567890}'))
     bot = project.agent("support-bot", on_behalf_of="sam")
     dana, lee = (
         project.person("approver", "finance", name="dana"),
@@ -49,6 +51,7 @@ def take_actions(project, target):
     done["denied"] = bot.submit("refund", refund("fraud", amount=9000))
     done["invalid"] = bot.submit("refund", {"order": 1})
     done["with facts"] = bot.submit("cancel_order", {"order": "A1"})
+    done["odd result"] = bot.submit("refund", refund("small", "odd"))
     done["failed"] = bot.submit("refund", refund("small", "refused"))
     done["unknown"] = bot.submit("close", refund("small", "silent"))
     done["approved"] = bot.submit("refund", refund("huge", amount=1200.5), on_behalf_of="kim")
@@ -79,6 +82,8 @@ def story(tmp_path_factory):
         done["after rotation"] = bot.submit("refund", refund("small", "C3"))
         project.in_store(lambda store: store.transact(revoke, "lee"))
         actions = {name: bot.final(action) for name, action in done.items()}
+        for command in (["hold", "place"], ["hold", "lift"], ["erase"]):
+            project.cli(*command, "--subject", "order/C3", "--reason", "case 12")
         waiting = bot.submit("refund", refund("large"))
         auditor = project.person("auditor")
         project.cli("export", "-o", "ledger.ndjson", "--save-checkpoint", "checkpoint.txt")

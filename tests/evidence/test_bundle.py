@@ -66,6 +66,15 @@ def test_a_bundle_has_follow_ups_and_operators_acts_on_its_subject(here):
     assert acts == ["interlock.key.create", "interlock.key.revoke"]
 
 
+def test_after_an_erasure_a_bundle_says_so_and_still_verifies(here, tmp_path):
+    data = bundle("--subject", "order/C3", "--originals")
+    assert verify(tmp_path, data, keys=here.keys)["records"] == 4
+    files = unzipped(data)
+    assert not [name for name in files if name.startswith("originals/")]
+    for phrase in ("no longer kept", "Legal hold placed", "Legal hold lifted", "Details erased"):
+        assert phrase in files["report.html"].decode()
+
+
 def test_every_period_is_proven_complete(here, tmp_path):
     times = [record["provenance"]["ingested_at"] for record in here.records]
     edges = ["2020-01-01", "2020-01-02", times[0], times[7], times[8], times[-1]]
@@ -127,7 +136,8 @@ def test_an_auditor_downloads_a_bundle(story, tmp_path):
     assert verify(tmp_path, answer.content, keys=story.keys)["records"] == 3
     for query, status in {
         "subject=order/none": 404,
-        "id=DEC-0": 404,
+        "id=DEC-0": 422,
+        f"id=DEC-{'0' * 26}": 404,
         "": 422,
         "subject=a/%00": 422,
     }.items():
@@ -178,6 +188,7 @@ def test_the_report_tells_the_story_in_a_browser_and_runs_nothing(here, tmp_path
             "It was carried out",
         ):
             assert phrase in told("approved")
+        assert "123456789012345678901234567890" in told("odd result")
         assert "Rule “fraud” refused it: looks like fraud" in told("denied")
         assert "<script>alert(1)</script> <U+202E>" in told("rejected")
         assert "\u202e" not in page.content()

@@ -2,8 +2,12 @@
 
 import io
 import json
+import os
+import pty
 import random
+import subprocess
 from base64 import b64decode
+from contextlib import suppress
 
 import pytest
 
@@ -14,6 +18,7 @@ from interlock.evidence.verify import verify_records
 from tests.core.shop import refund
 from tests.evidence.conftest import SECRET_NOTE
 from tests.evidence.ledgers import fault, ndjson, run, verify
+from tests.harness.project import COMMAND
 
 
 def test_an_export_verifies_with_its_traces_and_an_earlier_checkpoint(story, tmp_path):
@@ -160,3 +165,21 @@ def test_nobody_else_does(story):
             story.auditor.http.get(f"/v1/ledger/{path}", headers={"Authorization": ""}).status_code
             == 401
         )
+
+
+def test_on_a_terminal_an_export_is_escaped_or_shows_progress(story):
+    def on_terminal(*arguments):
+        ours, theirs = pty.openpty()
+        streams = {"stdout": theirs, "stderr": theirs, "env": {**os.environ, "TERM": "xterm"}}
+        shown = b""
+        with subprocess.Popen([*COMMAND, *arguments], cwd=story.project.folder, **streams):
+            os.close(theirs)
+            with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+                while chunk := terminal.read(65_536):
+                    shown += chunk
+        return shown
+
+    shown = on_terminal("export", "--status", "rejected")
+    assert shown.isascii()
+    assert json.loads(shown) == story.bot.record(story.actions["rejected"])
+    assert b"Exporting" in on_terminal("export", "-o", os.devnull)

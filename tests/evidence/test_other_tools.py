@@ -39,6 +39,9 @@ def test_the_story_has_every_status_and_act(story):
     operators = [each for each in story.records if each["provenance"]["source_type"] == "operator"]
     assert {each["events"][0]["name"].removeprefix("interlock.") for each in operators} >= {
         "halt",
+        "hold.place",
+        "hold.lift",
+        "erase",
         "resume",
         "key.create",
         "key.revoke",

@@ -28,7 +28,6 @@ _NOT_CACHED = {"cache-control": "no-store"}
 _packing: WeakKeyDictionary[Store, asyncio.Semaphore] = WeakKeyDictionary()
 
 Size = Annotated[int, Field(ge=0, lt=2**53)]
-Text = Annotated[str | None, Query(max_length=600, pattern=r"^[^\x00]*$")]
 
 
 async def _auditors_store(request: Request, caller: Caller) -> Store:
@@ -74,10 +73,10 @@ async def consistency(store: AuditorsStore, old_size: Size, size: Size) -> Consi
 )
 async def bundle(
     store: AuditorsStore,
-    subject: Text = None,
-    action_id: Annotated[str | None, Query(alias="id", pattern=r"^[\w-]{1,64}$")] = None,
-    since: Text = None,
-    until: Text = None,
+    subject: str | None = None,
+    action_id: Annotated[str | None, Query(alias="id")] = None,
+    since: str | None = None,
+    until: str | None = None,
     originals: bool = False,
     extends: Size | None = None,
 ) -> Response:

@@ -55,7 +55,9 @@ def bundle(
             )
 
     with written(output) as file:
+        if file.isatty():
+            raise click.UsageError("a zip is not for the terminal; give -o a file name")
         packed = with_ledger(lambda store: pack(store, file))
-    say(f"Wrote {output}: {counted(packed.records, 'record')} {scope}.")
+    say(f"Packed {counted(packed.records, 'record')} {scope}.")
     if packed.unfinished:
         say(f"Left out: {counted(packed.unfinished, 'action')} still waiting or running.")

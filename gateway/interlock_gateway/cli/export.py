@@ -1,5 +1,6 @@
 """`interlock export`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -50,12 +51,11 @@ def export(
     if save_checkpoint and save_checkpoint.resolve() == (output or Path("-")).resolve():
         raise click.UsageError("the export and its checkpoint need a file each")
 
-    async def write(store: "Store", file: IO[bytes]) -> None:
-        if save_checkpoint:
+    async def write(store: "Store", file: IO[bytes], note: IO[bytes] | None) -> None:
+        if note:
             head = await store.transact(proofs.take_head)
             size = head.checkpoint.size
-            with written(save_checkpoint) as note:
-                note.write(head.note.encode())
+            note.write(head.note.encode())
         else:
             size = (await store.state()).size
         chosen = await exports.select(store.database, filters, size)
@@ -64,8 +64,11 @@ def export(
                 file.write(_for_terminal(lines) if file.isatty() else lines)
                 advance(done)
 
-    with written(output) as file:
-        with_ledger(lambda store: write(store, file))
+    with (
+        written(save_checkpoint) if save_checkpoint else nullcontext() as note,
+        written(output) as file,
+    ):
+        with_ledger(lambda store: write(store, file, note))
 
 
 def _for_terminal(lines: bytes) -> bytes:

@@ -1,15 +1,16 @@
 """The bundle's HTML report, for a reader who is not an engineer. It loads and runs nothing."""
 
+import json
 from collections import Counter
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
-import orjson
 from markupsafe import Markup
 
-from interlock import text
+from interlock import jsonio, text
+from interlock.errors import InvalidInput
 from interlock.evidence.bundle import manifest as layout
 from interlock.evidence.bundle.summary import Record, Summary, people
 from interlock.evidence.checkpoints import Checkpoint
@@ -74,8 +75,8 @@ class HtmlReport:
 
 def _original(fingerprint: str, content: bytes) -> Original:
     try:
-        value = orjson.loads(content)
-    except orjson.JSONDecodeError:
+        value = jsonio.parse(content)
+    except InvalidInput:
         value = content.decode(errors="replace")
     members = list(value.items()) if isinstance(value, dict) else [("", value)]
     fields = [(name, _as_text(member)) for name, member in members[:_MOST_FIELDS]]
@@ -90,8 +91,9 @@ def _original(fingerprint: str, content: bytes) -> Original:
     )
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+def _as_text(value: object) -> str:
+    """Not the canonical form: a target's result may hold numbers that have none."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _shown(value: object) -> object:
@@ -115,7 +117,6 @@ def _template() -> jinja2.Template:
         loader=jinja2.PackageLoader("interlock.evidence.bundle"),
         autoescape=True,
         finalize=_shown,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {

@@ -4,7 +4,8 @@ Invariants:
 - It opens no file, socket or store. Callers hand it streams, keys and checkpoints.
 - It trusts only the keys that the caller gives it, never one found in the evidence.
 - Bad evidence is a `Report` with a fault, not an exception.
-- Memory does not grow with the length of an export.
+- It streams. Only checking traces keeps anything for each record: eight bytes, and the traces that
+  it has read past.
 """
 
 from interlock.evidence.verify.bundle import verify_bundle
