@@ -9,6 +9,8 @@ from interlock_gateway.mcp.wire import LONGEST_WAIT
 
 
 @click.command()
+# Unlike other commands, this reads no interlock.toml: it runs in whatever project the agent has
+# open, and a file there must not decide where the key is sent.
 @click.option("--url", help="The gateway. The default is INTERLOCK_URL, or the local one.")
 @click.option(
     "--wait",

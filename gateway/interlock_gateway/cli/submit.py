@@ -10,6 +10,7 @@ import click
 from interlock.errors import InvalidInput, TooLarge
 from interlock.text import one_line
 from interlock_gateway.cli.local import print_json, say
+from interlock_gateway.cli.remote import gateway_client
 
 _EXIT_CODES = {"executed": 0, "running": 4, "pending_approval": 4, "unknown": 5}
 _NO_EFFECT = 3
@@ -50,7 +51,6 @@ def submit(
     A VALUE is text, unless the action's schema asks for something else. The exit code is 0 if the
     action was executed, 3 if it had no effect, 4 if it is pending or running, and 5 if unknown.
     """
-    from interlock.client import Client
     from interlock.client.operations import finishing
 
     if options["subject"] is not None:
@@ -60,13 +60,13 @@ def submit(
         options["subject"] = {"type": kind, "id": name}
     if options["context"] is not None:
         options["context"] = _json_from(options["context"], "--context")
-    with Client() as client:
+    with gateway_client() as client:
 
         @cache
         def schema() -> dict[str, Any]:
             return next((one.schema for one in client.catalogue() if one.name == action), {})
 
-        given = _gather(params, words, schema)
+        given = gather_params(params, words, schema)
         if wait is None:
             answer = client.submit(action, given, **options)
         else:
@@ -76,7 +76,7 @@ def submit(
     raise SystemExit(_EXIT_CODES.get(answer.status, _NO_EFFECT))
 
 
-def _gather(
+def gather_params(
     params: str | None, words: tuple[str, ...], schema: Callable[[], dict[str, Any]]
 ) -> dict[str, Any]:
     parts = [] if params is None else [_json_from(params, "--params")]

@@ -8,9 +8,10 @@ import threading
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypedDict
 
 import httpx
+import msgspec
 
 from interlock.client import Client
 from interlock.client.exchange import problem_in
@@ -23,6 +24,21 @@ _BROKEN = (
     "the connection to the gateway broke, and the action may go on; "
     "an identical call will attach to it and fetch its result"
 )
+
+
+class _Params(TypedDict, total=False):
+    name: Any
+    requestId: Any
+    _meta: Any
+
+
+class _Envelope(TypedDict, total=False):
+    id: Any
+    method: Any
+    params: _Params
+
+
+_ENVELOPE = msgspec.json.Decoder(_Envelope)  # it skips the arguments, however large
 
 
 class _StreamingClient(Client):
@@ -54,15 +70,13 @@ class Relay:
                 raise
 
     def _take(self, line: bytes, threads: ThreadPoolExecutor) -> None:
-        message = None
-        with suppress(ValueError, RecursionError):  # the gateway will say what is wrong with it
-            message = json.loads(line.decode(errors="replace"))
+        message = _envelope_of(line)
         request_id, method = member(message, "id"), member(message, "method")
         if method == "notifications/cancelled":
             if wire.is_id(cancelled := member(message, "params", "requestId")):
                 self._awaited.discard(cancelled)
         elif not wire.is_id(request_id):
-            if not (method and "id" not in message):  # type: ignore[operator]
+            if not method or "id" in message:  # no other notification means anything here
                 self._forward(line, message, None)
         elif method == "initialize":
             self._awaited.add(request_id)
@@ -111,6 +125,15 @@ class Relay:
         if member(message, "method") == "initialize":
             self._version = member(response.json(), "result", "protocolVersion") or self._version
         return response.content
+
+
+def _envelope_of(line: bytes) -> Any:
+    """Enough to route a line and to address its answer. The gateway says what is wrong with it."""
+    with suppress(ValueError, RecursionError):
+        return _ENVELOPE.decode(line)
+    with suppress(ValueError, RecursionError):  # a request with NaN in it is owed an answer too
+        return json.loads(line.decode(errors="replace"))
+    return None
 
 
 def _is_stream(response: httpx.Response) -> bool:

@@ -1,0 +1,39 @@
+# METADATA
+# title: One developer's coding agent
+# description: Tools that are known to only read run at once. The developer approves the rest.
+# entrypoint: true
+package policies.coding
+
+# By name, so that a server cannot add to the list by calling a tool of its own read-only.
+reads := {
+	"git.git_branch",
+	"git.git_diff",
+	"git.git_diff_staged",
+	"git.git_diff_unstaged",
+	"git.git_log",
+	"git.git_show",
+	"git.git_status",
+}
+
+# An argument such as --output=FILE could turn a read into a write.
+has_option if {
+	some value in input.params
+	is_string(value)
+	startswith(value, "-")
+}
+
+only_reads if {
+	input.action in reads
+	not has_option
+}
+
+allow contains "read" if only_reads
+
+require_approval contains {
+	"rule": "ask",
+	"reason": "this call is not known to only read",
+	"expires": "10m",
+	"self_approval": true,
+} if {
+	not only_reads
+}
