@@ -1,5 +1,6 @@
 """How the demo looks. All that it shows of an action is read from its record and its traces."""
 
+import asyncio
 import shutil
 from collections.abc import Iterable
 from typing import Any
@@ -15,6 +16,7 @@ from interlock.clock import parse_instant
 Json = dict[str, Any]
 
 _WIDTH = 80
+_BEAT_SECONDS = 1
 _STYLES = {
     "bold green": r"\b(ALLOW|executed|approved|Verified)\b",
     "bold red": r"\b(DENY|denied|refused|FAILED)\b",
@@ -35,6 +37,11 @@ class Page:
     def heading(self, text: str) -> None:
         self.console.line()
         self.console.rule(Text(text, "bold"), align="left", style="dim")
+
+    async def scene(self, heading: str) -> None:
+        """On a terminal, the last scene gets a moment before it scrolls away."""
+        await asyncio.sleep(_BEAT_SECONDS if self.console.is_terminal else 0)
+        self.heading(heading)
 
     def say(self, text: str) -> None:
         self._print(_styled(text), 0)
@@ -91,6 +98,8 @@ def _event(event: Json) -> str:
             return f"{event['action']} with parameters {fingerprint[:15]}"
         case {"type": "retrieval", "doc_refs": [fingerprint]}:
             return f"the gateway looked up the {event['name']}: {fingerprint[:15]}"
+        case {"type": "policy_eval"} if "trace_id" not in event:
+            return f"asked again after the wait: {event['result']}, now met"
         case {"type": "policy_eval"}:
             return f"{event['result']} by rule {event['rule']}"
         case {"type": "approval", "approver": person}:

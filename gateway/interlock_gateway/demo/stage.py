@@ -79,7 +79,7 @@ async def _run(show: Callable[[Path], Awaitable[None]]) -> int | None:
 
     def stop(number: int) -> None:
         if received:  # the children follow this process, so only the folder is left to see to
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
             os._exit(128 + number)
         received.append(number)
         if task:
@@ -97,5 +97,10 @@ async def _run(show: Callable[[Path], Awaitable[None]]) -> int | None:
             raise
     finally:
         tempfile.tempdir = None
-        shutil.rmtree(folder, ignore_errors=True)
+        _remove(folder)
     return received[0] if received else None
+
+
+def _remove(folder: Path) -> None:
+    for _ in range(10):  # a child that is still alive may add a file meanwhile
+        shutil.rmtree(folder, ignore_errors=True)

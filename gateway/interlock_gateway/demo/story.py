@@ -48,6 +48,7 @@ async def tell(page: Page, folder: Path) -> None:
     async with staged(folder, [_POLICY]) as stage:
         await _three_refunds(page, stage)
         export = await _export(stage.store)
+    await page.scene("4. Anyone can check the evidence")
     _audit(page, export)
     page.heading("Next")
     page.rows(
@@ -66,11 +67,11 @@ async def _three_refunds(page: Page, stage: Stage) -> None:
     action = await _ask(page, agent, {"order": "A-1001", "amount": 40}, "executed")
     page.evidence(await agent.record(action), await agent.traces(action))
 
-    page.heading("2. A refund of more than was paid is denied")
+    await page.scene("2. A refund of more than was paid is denied")
     action = await _ask(page, agent, {"order": "A-1002", "amount": 900}, "denied")
     page.evidence(await agent.record(action), await agent.traces(action))
 
-    page.heading("3. A large refund waits for a person")
+    await page.scene("3. A large refund waits for a person")
     action = await _ask(page, agent, {"order": "A-1003", "amount": 450}, "pending_approval")
     try:
         await agent.vote(action, "approve")
@@ -120,7 +121,6 @@ async def _export(store: Store) -> _Export:
 
 
 def _audit(page: Page, export: _Export) -> None:
-    page.heading("4. Anyone can check the evidence")
     page.say("The gateway has stopped. An auditor has only an export and the public key.")
     honest = export.verify()
     if honest.faults:
@@ -130,7 +130,7 @@ def _audit(page: Page, export: _Export) -> None:
     )
     page.rows([("the export", "Verified"), *findings])
 
-    page.say("Now someone edits a copy, so that another person seems to have approved.")
+    page.say("Now someone takes a copy, and changes the approver's name in it.")
     vote = b'"approver":"%b"'
     forged = export.records.replace(vote % _APPROVER.encode(), vote % b"someone-else")
     faults = export._replace(records=forged).verify().faults
