@@ -117,6 +117,8 @@ SCOPES = {
     "helper as a value": 'h := input.action == "refund"\ndeny if h == false',
     "function": 'is(a) if input.action == a\ndeny if is("email")',
     "false function": 'f(a) := a == "refund"\ndeny if f(input.action) == false',
+    "member": 'h contains input.action\ndeny if { h[a]; a != "refund" }',
+    "assigned with": 'deny if { a := input.action with input.action as "refund"; a == "refund" }',
     "prefix": 'deny if startswith(input.action, "em")',
     "inequality": 'deny if input.action != "refund"',
     "default deny": 'default deny := true\ndeny := false if input.action == "refund"',

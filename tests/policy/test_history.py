@@ -48,7 +48,10 @@ def past(tmp_path_factory, target):
     folder, files = tmp_path_factory.mktemp("history"), {"policies/banned.yaml": "[B]"}
     with Project(folder, CONFIG.format(url=target.url), POLICY, files=files) as project:
         agent, other = project.agent(), project.agent()
-        actions = {name: agent.submit("refund", {"order": o, "amount": a}) for name, (o, a) in ASKED.items()}
+        actions = {
+            name: agent.submit("refund", {"order": o, "amount": a})
+            for name, (o, a) in ASKED.items()
+        }
         actions["banned"] = other.submit("refund", {"order": "B", "amount": 1})
         actions["error"] = other.submit("refund", {"order": "A", "amount": 13})
         actions["drill"] = other.submit("refund", {"order": "A", "amount": 1}, context={"drill": 1})
@@ -76,7 +79,16 @@ def candidate(write, tmp_path):
 
 def test_the_live_policy_flips_nothing_over_its_own_history(cli, past, target):
     rules = [action["rule"] for action in past.actions.values()]
-    assert rules[3:] == ["large", "small", "budget", "budget", "invalid_params", "banned", "policy_error", "drill"]
+    assert rules[3:] == [
+        "large",
+        "small",
+        "budget",
+        "budget",
+        "invalid_params",
+        "banned",
+        "policy_error",
+        "drill",
+    ]
     requests = len(target.requests)
     report = json.loads(cli("policy", "backtest", "policies", "--json", "--fail-on", "any").stdout)
     assert (report["total"], report["changed"]) == (9, [])
@@ -86,10 +98,16 @@ def test_the_live_policy_flips_nothing_over_its_own_history(cli, past, target):
 
 def test_a_candidate_shows_its_flips_and_the_change_in_approvers_load(cli, past, candidate):
     folder = candidate("100 ", "50 ")
-    (folder / "main.rego").write_text(POLICY.replace("<= 100", "<= 50").replace("> 100\n", "> 50\n"))
+    (folder / "main.rego").write_text(
+        POLICY.replace("<= 100", "<= 50").replace("> 100\n", "> 50\n")
+    )
     report = json.loads(cli("policy", "backtest", folder, "--json", "--fail-on", "looser").stdout)
     (flip,) = report["changed"]
-    assert (flip["id"], flip["before"], flip["after"]) == (past.ids["medium"], "ALLOW", "EXCEPTION_REQUIRED")
+    assert (flip["id"], flip["before"], flip["after"]) == (
+        past.ids["medium"],
+        "ALLOW",
+        "EXCEPTION_REQUIRED",
+    )
     assert report["votes"] == {"before": {"finance": 2}, "after": {"finance": 4}}
     said = cli("policy", "backtest", folder, "--fail-on", "approval", code=1).stdout
     assert "1  ALLOW by small -> EXCEPTION_REQUIRED (2 finance) by large" in said
@@ -103,7 +121,9 @@ def test_a_lower_quorum_flips_no_verdict_but_is_looser(cli, candidate):
     assert "1 action treated less strictly" in done.stderr
 
 
-def test_exported_inputs_gate_a_change_where_there_is_no_store(cli, past, candidate, write, tmp_path, monkeypatch):
+def test_exported_inputs_gate_a_change_where_there_is_no_store(
+    cli, past, candidate, write, tmp_path, monkeypatch
+):
     cli("policy", "inputs", "-o", tmp_path / "inputs.ndjson")
     assert "interlock.policy.export_inputs" in cli("export", "--format", "srf").stdout
     monkeypatch.chdir(tmp_path)
@@ -125,7 +145,11 @@ def test_eval_explains_each_past_action_as_the_gateway_judged_it(cli, past):
     for name in ("large", "last", "over", "banned", "error", "drill"):
         found = json.loads(cli("policy", "eval", past.ids[name], "--json").stdout)
         was = found["recorded"]
-        assert (found["verdict"], found["rule"], found["reason"]) == (was["result"], was["rule"], was.get("reason"))
+        assert (found["verdict"], found["rule"], found["reason"]) == (
+            was["result"],
+            was["rule"],
+            was.get("reason"),
+        )
     assert '"daily": 1000.3\n' in cli("policy", "eval", past.ids["last"], "--show-input").stdout
     assert "were erased" in cli("policy", "eval", past.ids["erased"], code=1).stderr
     assert "invalid_params" in cli("policy", "eval", past.ids["invalid"], code=1).stderr

@@ -62,7 +62,9 @@ def test_the_packs_make_the_calls_that_their_services_expect(cli, tmp_path, targ
         agent = project.agent()
         refunds = [agent.submit("stripe.refund", {"charge": "ch_1", "cents": 4000}) for _ in "123"]
         mail = agent.submit("email.send", {"to": ["a@example.com"], "subject": "s", "text": "t"})
-        merge = agent.submit("github.merge", {"owner": "example", "repo": "shop", "number": 7, "sha": sha})
+        merge = agent.submit(
+            "github.merge", {"owner": "example", "repo": "shop", "number": 7, "sha": sha}
+        )
         assert merge["rule"] == "outside_window"
         project.person("release").approve(merge)
         assert agent.final(merge)["status"] == "executed"
@@ -70,5 +72,10 @@ def test_the_packs_make_the_calls_that_their_services_expect(cli, tmp_path, targ
     assert [one["status"] for one in refunds] == ["executed", "executed", "pending_approval"]
     (refund,), (sent,), (merged,) = (target.effects(one["id"]) for one in (refunds[0], mail, merge))
     assert b"amount=4000" in refund.body and b"reason" not in refund.body
-    assert sent.json == {"from": "assistant@example.com", "to": ["a@example.com"], "subject": "s", "text": "t"}
+    assert sent.json == {
+        "from": "assistant@example.com",
+        "to": ["a@example.com"],
+        "subject": "s",
+        "text": "t",
+    }
     assert (merged.method, merged.path, merged.json["sha"]) == ("PUT", f"{pull}/merge", sha)

@@ -27,6 +27,8 @@ FIRES = {
             "no: %s", [input.params.address.city],
         )
     }""",
+    "looked at": 'deny contains m if { big; m := sprintf("no: %s", [input.params.note]); m != "" }',
+    "import": 'import input.params.note\ndeny contains sprintf("no: %s", [note]) if big',
     "piece": 'deny contains sprintf("no: %s", [split(input.params.order, "@")[1]]) if big',
     "printed": 'deny contains m if { big; m := sprintf("no: %s", [input.params.note]); print(m) }',
 }
@@ -62,6 +64,10 @@ REFUSED = {
     "reordered": "deny contains m if { big; m = upper(n); n = input.params.note }",
     "destructured": 'deny contains b if { big; [_, b] := split(input.params.note, "@") }',
     "iterated literal": "deny contains m if { big; some m in [input.params.note] }",
+    "template": 'deny contains m if { big; n := input.params.note; m := $"no: {n}" }',
+    "with": 'deny contains m if { big; m := input.params.note with input.now as "" }',
+    "bare set": "notes contains input.params.note if big\ndeny contains m if notes[m]",
+    "local table": 'deny contains {"reason": t[input.params.note]} if t := {"a": "b"}',
     "helper": f"why := {WHY}\ndeny contains why if big",
     "helper with a body": f"why := m if {{ big; m := {WHY} }}\ndeny contains why",
     "helper's value": 'n := input.params.note\ndeny contains sprintf("no: %s", [n]) if big',
@@ -111,6 +117,12 @@ deny contains m if { n := input.params.note; contains(n, "x"); m := sprintf("not
 deny contains m if { big; m := object.get(input.params, "note", "none") }
 deny contains m if { m := data.blocked[input.params.cc] }
 deny contains m if { some i in input.params.items; s := i.sku; m := sprintf("item %s", [s]) }
+deny contains m if { "note" in object.keys(input.params); m := input.params.note }
+deny contains m if { object.get(input.params, "note", "") != ""; m := input.params.note }
+deny contains m if { input.action != "email"; m := input.params.order }
+deny contains m if { not input.action in {"email"}; m := input.params.order }
+deny contains m if { some m in input.facts.risk.flags }
+deny contains key if { cc := input.params.cc; key := sprintf("%s %s", [cc, who]); key == "a b" }
 deny contains lib.why(input.params) if big
 deny contains lib.check(input.params) if big
 deny contains m if { some m in problems }

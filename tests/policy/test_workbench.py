@@ -57,7 +57,10 @@ def test_check_lists_every_finding_and_makes_no_state(cli, write, tmp_path):
     assert "ab_test.rego:3: this file is a test" in said and "cases.yaml:1: this is loaded" in said
     write("policies/b.rego", "package policies.b\ndenny := true\nallow if input.params.amout")
     found = json.loads(cli("policy", "check", "--json", code=1).stdout)["findings"]
-    assert [(f["file"], f["line"]) for f in found if f["level"] == "error"] == [("b.rego", 2), ("b.rego", 3)]
+    assert [(f["file"], f["line"]) for f in found if f["level"] == "error"] == [
+        ("b.rego", 2),
+        ("b.rego", 3),
+    ]
     assert not (tmp_path / ".interlock").exists()
 
 
@@ -132,7 +135,9 @@ def test_watch_runs_again_after_each_change(write, tmp_path):
     write("policies/shop_test.yaml", table("{params: {amount: 5}, verdict: ALLOW}"))
     log = tmp_path / "log"
     with log.open("w") as file:
-        watch = subprocess.Popen([*COMMAND, "policy", "test", "--watch"], cwd=tmp_path, stdout=file, stderr=file)
+        watch = subprocess.Popen(
+            [*COMMAND, "policy", "test", "--watch"], cwd=tmp_path, stdout=file, stderr=file
+        )
     try:
         eventually(lambda: "1 passed" in log.read_text())
         write("policies/shop.rego", POLICY + "allow if {")

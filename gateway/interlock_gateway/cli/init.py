@@ -18,7 +18,7 @@ _PACKS = {
     manifest.parent.name: tomllib.loads(manifest.read_text(encoding="utf-8"))
     for manifest in sorted(SHIPPED.glob(f"packs/*/{_MANIFEST}"))
 }
-_IGNORED = ".interlock/\n__pycache__/\n"
+_IGNORED = b".interlock/\n__pycache__/\n"
 
 
 @click.command(
@@ -34,14 +34,17 @@ def init(folder: Path, pack: str) -> None:
         for path in sorted(source.rglob("*"))
         if path.is_file() and path.name != _MANIFEST and "__pycache__" not in path.parts
     }
+    files[folder / ".gitignore"] = _IGNORED
     try:
-        if taken := [path for path in files if path.exists() or path.is_symlink()]:
-            raise SetupError(f"{taken[0]} already exists, so nothing was written")
-        has_ignore_file = (folder / ".gitignore").exists()
-        _create(files if has_ignore_file else files | {folder / ".gitignore": _IGNORED.encode()})
+        taken = [path for path in files if path.exists() or path.is_symlink()]
+        for path in taken:
+            # Another tool's settings are left as they are, and stop nothing.
+            if not path.relative_to(folder).parts[0].startswith("."):
+                raise SetupError(f"{path} already exists, so nothing was written")
+        _create({path: content for path, content in files.items() if path not in taken})
     except OSError as error:
         raise SetupError(f"cannot write {error.filename}: {error.strerror}") from None
-    if has_ignore_file:
+    if folder / ".gitignore" in taken:
         say("Keep .interlock/ out of version control: it will hold the gateway's keys.")
     if step := _PACKS[pack].get("set_up"):
         pkgutil.resolve_name(step)(folder.resolve())

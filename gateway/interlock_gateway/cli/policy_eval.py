@@ -1,6 +1,7 @@
 """`interlock policy eval`."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,12 @@ from interlock.errors import InvalidInput, NotFound
 from interlock.text import one_line
 from interlock_gateway.cli.local import json_option, print_json
 from interlock_gateway.cli.policy_common import FOLDER, open_bench, with_history
+from interlock_gateway.cli.submit import _gather as gather_params
 
 if TYPE_CHECKING:
     from interlock.models.verdict import Verdict
     from interlock.policy.source import PolicySource
+    from interlock.policy.workbench.bench import Bench
     from interlock.policy.workbench.explain import Explanation
     from interlock.policy.workbench.recorded import Recorded
     from interlock.store import Store
@@ -21,14 +24,14 @@ if TYPE_CHECKING:
 
 @click.command("eval")
 @click.argument("what", metavar="ID|FILE|ACTION")
-@click.argument("params", metavar="[PARAMS]", required=False)
+@click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("--policies", "folder", type=FOLDER, metavar="DIR", help="Ask this folder's policy.")
 @click.option("--as-recorded", is_flag=True, help="Ask the revision that judged the action ID.")
 @click.option("--show-input", is_flag=True, help="Also print the input that policy saw.")
 @json_option
 def evaluate(
     what: str,
-    params: str | None,
+    words: tuple[str, ...],
     folder: Path | None,
     as_recorded: bool,
     show_input: bool,
@@ -39,7 +42,7 @@ def evaluate(
     \b
     interlock policy eval DEC-01J...                     a past action
     interlock policy eval request.yaml                   JSON or YAML; - is stdin
-    interlock policy eval refund.issue '{"amount": 5}'   an action and its parameters
+    interlock policy eval refund.issue amount=5          as `interlock submit` takes it
     """
     import msgspec
 
@@ -61,7 +64,7 @@ def evaluate(
         )
         seen = recorded.input
     else:
-        request, checked = convert(_written(what, params), Request), bench.check()
+        request, checked = convert(_written(what, words, bench), Request), bench.check()
         seen = Admission(bench.config, bench.actions, checked.bundle.revision).admit(request)
     if isinstance(seen, dict | msgspec.Raw):
         (found,) = explain(checked, [seen])
@@ -93,13 +96,21 @@ async def _past(store: "Store", action_id: str) -> tuple["Recorded", "PolicySour
     raise NotFound(f"policy gave no verdict on that action{ending}")
 
 
-def _written(what: str, params: str | None) -> Any:
+def _written(what: str, words: tuple[str, ...], bench: "Bench") -> Any:
     from interlock.policy.data import Unreadable, parse
     from interlock.policy.source import read_text
 
+    if words:
+        known = bench.catalogue.actions.get(what)
+        if known is None and bench.actions.may_come(what):  # no schema says which are numbers
+            words = tuple(
+                re.sub(r"^([^=:]+)=(?=-?(0|[1-9]\d*)(\.\d+)?$)", r"\1:=", w) for w in words
+            )
+        return {
+            "action": what,
+            "params": gather_params(None, words, lambda: known.schema if known else {}),
+        }
     try:
-        if params is not None:
-            return {"action": what, "params": parse("PARAMS", params)}
         if what == "-":
             with click.open_file("-", encoding="utf-8-sig", errors="replace") as stdin:
                 return parse("stdin", stdin.read())

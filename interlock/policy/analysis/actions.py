@@ -50,6 +50,7 @@ class Actions:
             name: shape
             for name, shape in self.admitted(guard).items()
             if all(shape.possible(path) == len(path) for path in guard.present)
+            and not any(matches(other, name) for other in guard.excluded)
         }
 
     def union(self) -> Shape:

@@ -1,10 +1,14 @@
 """One rule's body, sorted into its conditions and the assignments that only build its result."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from interlock.policy.analysis.program import Program
 from interlock.policy.analysis.syntax import Rule, Term
+
+_MESSAGE_MEMBERS = {"rule", "reason", "msg", "role"}
+_WORDS = re.compile(r"(?<![%\w])\w+:? | \w")
 
 
 class Each(NamedTuple):
@@ -42,21 +46,23 @@ class Frame:
                 pending.append(assigned)
             elif expression.value != ("print",):
                 self.conditions.append(expression)
-        self.tested = self._sources(self.conditions)
         building = self._sources([rule.result, *rule.head.parts])
+        # Looking at a finished message does not make a condition of all that went into it.
+        messages = {n for n in building & self.assigned.keys() if self.is_message(self.assigned[n])}
+        self.tested = self._sources(self.conditions, messages)
         for assigned in pending:
             if assigned.keys() & self.tested or not assigned.keys() & building:
-                self.tested |= assigned.keys() | self._sources([*assigned.values()])
+                self.tested |= assigned.keys() | self._sources([*assigned.values()], messages)
         for name in self.assigned.keys() & self.tested:
             # It must be defined, though it need not be true.
             self.conditions.append(Term("array", None, [self.assigned[name]]))
 
-    def _sources(self, terms: list[Term]) -> set[str]:
+    def _sources(self, terms: list[Term], but: Set[str] = frozenset()) -> set[str]:
         """The variables that the terms are made from, however indirectly."""
-        names = list({name for term in terms for name in term.locals()})
+        names = list({name for term in terms for name in term.locals()} - but)
         for name in names:
             if name in self.assigned:
-                names += self.assigned[name].locals() - set(names)
+                names += self.assigned[name].locals() - set(names) - but
         return set(names)
 
     def _assigned_by(self, expression: Term) -> dict[str, Term]:
@@ -64,6 +70,14 @@ class Frame:
         if expression.kind == "some":
             key = parts[0] if len(parts) == 3 else Term("ref", f"@{id(expression)}")
             return self._bind(parts[-2], _indexed(parts[-1], key))
+        if expression.kind == "opaque" and expression.value == "with":
+            inner = self._assigned_by(parts[0])
+            return {name: Term("opaque", "with", [value]) for name, value in inner.items()}
+        if expression.kind == "ref":  # `problems[why]` takes each member of a set
+            sets = [one for one in self.program.definitions(expression) if one.is_set]
+            if sets and len(parts) == len(sets[0].path) + 1:
+                each = [*parts[:-1], Term("ref", f"@{id(expression)}")]
+                return self._bind(parts[-1], Term("ref", "data", each, place=place))
         if expression.kind != "call":
             return {}
         if expression.value in (("assign",), ("eq",)):
@@ -73,9 +87,10 @@ class Frame:
         return {}
 
     def _bind(self, target: Term, value: Term) -> dict[str, Term]:
-        if target.kind == "array" and all(part.local and not part.parts for part in target.parts):
+        pattern = {"array": target.parts, "object": target.parts[1::2]}.get(target.kind)
+        if pattern:
             whole = Term("call", ("destructure",), [value], place=value.place)
-            bound = [self._bind(part, whole) for part in target.parts]
+            bound = [self._bind(part, whole) for part in pattern]
             return (
                 dict.fromkeys([name for one in bound for name in one], whole) if all(bound) else {}
             )
@@ -144,6 +159,15 @@ class Frame:
         if meaning.local and not meaning.parts:
             return Each(meaning.local, not frame.is_bound(meaning.local))
         return Each(term.text, False)
+
+    def is_message(self, term: Term) -> bool:
+        """Whether it looks like a sentence or a requirement, rather than a value to be tested."""
+        term = self.meaning(term)[0]
+        if term.kind == "object":
+            return any(key.value in _MESSAGE_MEMBERS for key in term.parts[::2])
+        if term.value not in (("sprintf",), ("concat",)):
+            return False
+        return any(is_string(part) and _WORDS.search(part.value) for part in term.walk())
 
     def strings(self, term: Term) -> list[Term] | None:
         """The members of a collection of string literals."""

@@ -5,30 +5,40 @@ from functools import reduce
 from typing import NamedTuple
 
 from interlock.policy.analysis.frames import Frame, InputPath, is_string
+from interlock.policy.analysis.program import data_path
 from interlock.policy.analysis.syntax import Rule, Term
 
 ANY_REST = "*"
 """Ends a prefix of actions' names."""
 
-_MESSAGE_MEMBERS = {"rule", "reason", "msg", "role"}
-
 
 class Guard(NamedTuple):
     present: frozenset[InputPath] = frozenset()
     actions: frozenset[str] | None = None  # the action is one of these
+    excluded: frozenset[str] = frozenset()  # and none of these
     tests: bool = False  # whether anything but the action's name was looked at
 
     def also(self, other: "Guard") -> "Guard":
         named = [names for names in (self.actions, other.actions) if names is not None]
         exact = [names for names in named if is_exact(names)]
         actions = reduce(frozenset.__and__, exact) if exact else next(iter(named), None)
-        return Guard(self.present | other.present, actions, self.tests or other.tests)
+        return Guard(
+            self.present | other.present,
+            actions,
+            self.excluded | other.excluded,
+            self.tests or other.tests,
+        )
 
     def either(self, other: "Guard") -> "Guard":
         actions = None
         if self.actions is not None and other.actions is not None:
             actions = self.actions | other.actions
-        return Guard(self.present & other.present, actions, self.tests or other.tests)
+        return Guard(
+            self.present & other.present,
+            actions,
+            self.excluded & other.excluded,
+            self.tests or other.tests,
+        )
 
     def admits(self, action: str) -> bool:
         return self.actions is None or any(matches(name, action) for name in self.actions)
@@ -60,16 +70,6 @@ def actions_named(test: Term, frame: Frame) -> list[Term] | None:
     return [Term("scalar", literal.value + rest, place=literal.place)]
 
 
-def is_message(term: Term, frame: Frame) -> bool:
-    """Whether it looks like a sentence or a requirement, rather than a value to be tested."""
-    term, frame = frame.meaning(term)
-    if term.kind == "object":
-        return any(key.value in _MESSAGE_MEMBERS for key in term.parts[::2])
-    if term.value not in (("sprintf",), ("concat",)):
-        return False
-    return any(is_string(word) and " " in word.value for word in term.walk())
-
-
 class Guards:
     def __init__(self) -> None:
         self._known: dict[Rule, Guard] = {}
@@ -85,18 +85,28 @@ class Guards:
 
     def _implied(self, term: Term, frame: Frame, is_true: bool) -> Guard:
         """What follows from the term being defined, or being true as well."""
+        if term.kind == "opaque" and term.value == "not" and is_true:
+            opposite = self._implied(term.parts[0], frame, True)
+            if opposite.actions and not (opposite.tests or opposite.excluded):
+                return Guard(excluded=opposite.actions)
         if term.kind in ("opaque", "closure"):
             return Guard(tests=True)
         inner = (self._implied(part, frame, False) for part in term.parts if part.kind != "scalar")
-        guard = reduce(Guard.also, inner, self.through_helper(term, frame, is_true))
+        guard = reduce(Guard.also, inner, self._through_helper(term, frame, is_true))
         if term.kind in ("ref", "index") and (path := frame.path(term)) and _is_read(term, frame):
-            prefixes = frozenset(path[: length + 1] for length in range(len(path)))
-            guard = guard.also(Guard(prefixes, tests=path != ("action",)))
-        if is_true and term.value != ("neq",) and (named := actions_named(term, frame)) is not None:
-            guard = guard.also(Guard(actions=frozenset(name.value for name in named)))
+            guard = guard.also(Guard(_prefixes(path), tests=path != ("action",)))
+        elif data_path(term) is not None and not frame.program.definitions(term):
+            guard = guard._replace(tests=True)
+        if is_true and (named := actions_named(term, frame)) is not None:
+            names = frozenset(name.value for name in named)
+            guard = guard.also(
+                Guard(excluded=names) if term.value == ("neq",) else Guard(actions=names)
+            )
+        elif is_true and (path := _probed(term, frame)):
+            guard = guard.also(Guard(_prefixes(path), tests=True))
         return guard
 
-    def through_helper(self, term: Term, frame: Frame, is_true: bool) -> Guard:
+    def _through_helper(self, term: Term, frame: Frame, is_true: bool) -> Guard:
         """A helper is defined only if one of its definitions holds."""
         guards = []
         for helper in frame.helpers(term):
@@ -108,10 +118,27 @@ class Guards:
             if true and rule.result.kind == "scalar" and rule.result.value is False:
                 continue
             guard = self.of(helper)
-            if not is_message(rule.result, helper):
+            if not helper.is_message(rule.result):
                 guard = guard.also(self._implied(rule.result, helper, true))
             guards.append(guard)
         return reduce(Guard.either, guards) if guards else Guard()
+
+
+def _prefixes(path: InputPath) -> frozenset[InputPath]:
+    return frozenset(path[: length + 1] for length in range(len(path)))
+
+
+def _probed(test: Term, frame: Frame) -> InputPath | None:
+    """The field in `"cc" in object.keys(input.params)` or `object.get(..., "cc", "") != ""`."""
+    if test.kind != "call" or len(test.parts) != 2:
+        return None
+    left, right = test.parts
+    if test.value == ("neq",) and left.value == ("object", "get"):
+        return frame.path(left) if left.parts[2].text == right.text else None
+    if test.value == ("internal", "member_2") and right.value == ("object", "keys"):
+        parent = frame.path(right.parts[0])
+        return None if parent is None else (*parent, frame.step(left))
+    return None
 
 
 def _is_read(term: Term, frame: Frame) -> bool:

@@ -8,11 +8,12 @@ sentence or object, it is plainly no condition, and it can be given a stand-in. 
 from typing import NamedTuple
 
 from interlock.policy.analysis.frames import Each, Frame, InputPath
-from interlock.policy.analysis.guards import Guard, Guards, is_message
+from interlock.policy.analysis.guards import Guard, Guards
 from interlock.policy.analysis.program import data_path
 from interlock.policy.analysis.syntax import Rule, Term
 
 _FORMATS = (("sprintf",), ("concat",))
+_PASSING = (("or",), ("union",), ("array", "concat"), ("sort",))  # these pass messages on
 _ALWAYS = {("action",), ("now",), ("agent", "id"), ("subject", "id"), ("subject", "type")}
 
 
@@ -34,7 +35,13 @@ class Message:
         self.lookups: list[Term] = []  # in a table that may have no such entry
         self._own, self._guards = frame, guards
         self._entered: set[tuple[Rule, Guard, bool, bool]] = set()
-        self._enter(frame, Guard(), builds=True, whole=True)
+        # `deny := input.params.note == "x"` has no message: its value is its condition.
+        result, origin = frame.meaning(frame.rule.result)
+        is_set = (
+            frame.rule.is_set or result.kind in ("array", "closure") or result.value in _PASSING
+        )
+        is_set = is_set or any(helper.rule.is_set for helper in origin.helpers(result))
+        self._enter(frame, Guard(), builds=is_set, whole=True)
 
     def _enter(self, frame: Frame, guard: Guard, builds: bool, whole: bool) -> None:
         visit = (frame.rule, guard, builds, whole)
@@ -42,7 +49,7 @@ class Message:
             return
         self._entered.add(visit)
         guard = guard.also(self._guards.of(frame))
-        if builds or is_message(frame.rule.result, frame):
+        if builds or frame.is_message(frame.rule.result):
             for term in (*frame.rule.head.parts, frame.rule.result):
                 self._build(term, frame, guard, whole)
         else:
@@ -74,6 +81,11 @@ class Message:
             self._enter(frame.inside(term), guard, builds=whole, whole=whole)
         elif term.kind != "opaque":
             self._reference(term, frame, guard, whole)
+        elif term.value == "with":
+            self._build(term.parts[0], frame, guard, whole)
+        else:  # a template string shows a missing field as <undefined>, unless it was assigned first
+            for name in term.locals():
+                self._variable(name, frame, guard, False)
 
     def _slot(self, term: Term, frame: Frame, guard: Guard) -> None:
         if term.kind == "object" or _is_format(term):
@@ -91,7 +103,7 @@ class Message:
             for name in term.locals():
                 self._variable(name, frame, guard, False)
         else:
-            if _keys(term, frame) and data_path(term) is not None:
+            if _keys(term, frame):
                 tested = {t.text for condition in frame.conditions for t in condition.walk()}
                 if frame is self._own and term.text not in tested:
                     self.lookups.append(term)
@@ -143,9 +155,6 @@ class Message:
     def _read(self, term: Term, path: InputPath, frame: Frame, guard: Guard) -> None:
         if _is_open(path, guard):
             self.reads.append(Read(frame.rule.file, term.line, path, guard))
-
-
-_PASSING = (("or",), ("union",), ("array", "concat"), ("sort",))
 
 
 def _is_format(term: Term) -> bool:

@@ -164,7 +164,9 @@ class _Reader:
             term = self.term(terms)
         if node.get("negated") or node.get("with"):
             values = self.terms([modifier["value"] for modifier in node.get("with", ())])
-            return Term("opaque", "with" if values else "not", [term, *values], place=place)
+            return Term(
+                "opaque", "not" if node.get("negated") else "with", [term, *values], place=place
+            )
         return term
 
     def terms(self, nodes: list[Node]) -> list[Term]:

@@ -21,8 +21,10 @@ def stand_ins(message: Message, text: str) -> Iterator[Edit]:
 
 def check_vanishing(rule: Rule, message: Message, actions: Actions) -> Iterator[Finding]:
     kind = rule.name[0]
+    said = set()
     for read in message.reads:
-        if _may_be_missing(read, actions):
+        if read.path not in said and _may_be_missing(read, actions):
+            said.add(read.path)
             field = spelt(read.path)
             place = f"{rule.file}:{rule.head.line}"
             yield Finding(

@@ -52,7 +52,8 @@ def explain(checked: Checked, inputs: list[Any]) -> list[Explanation]:
         if denied:
             _, outputs = _ask(checked, folder, _OVERRULED, [one for _, one in denied])
             for (found, _), output in zip(denied, outputs, strict=False):
-                firings = read_printed(checked, output).firings
+                firings, lines = read_printed(checked, output)
+                found.printed.extend([line for line in lines if line not in found.printed])
                 found.firings.extend(one for one in firings if one not in found.firings)
     for found in explained:
         found.firings.sort(key=_strength)
