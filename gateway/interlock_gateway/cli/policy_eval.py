@@ -11,7 +11,7 @@ from interlock.errors import InvalidInput, NotFound
 from interlock.text import one_line
 from interlock_gateway.cli.local import json_option, print_json
 from interlock_gateway.cli.policy_common import FOLDER, open_bench, with_history
-from interlock_gateway.cli.submit import _gather as gather_params
+from interlock_gateway.cli.submit import gather_params
 
 if TYPE_CHECKING:
     from interlock.models.verdict import Verdict
