@@ -19,6 +19,11 @@ def report(outcome, found):
     print_table(["Faults", *HARMS], [[k, *(faults[k, harm] for harm in HARMS)] for k in kinds])
     print_table(["Status", "Actions"], Counter(history.stored.values()).most_common())
     records = [record for each in history.records.values() for record in each]
+    endings = Counter((each.status, each.reason) for each in records if not each.follows)
+    print_table(
+        ["Status", "Why", "Actions"],
+        sorted([*why, n] for why, n in endings.items() if why[0] in ("failed", "unknown")),
+    )
     print_table(
         ["Count", ""],
         [
@@ -55,7 +60,7 @@ def main(actions, faults, seed):
     """Runs a cluster under load and faults, then checks the promises. Exits 1 if one was broken."""
     folder = Path(tempfile.mkdtemp(prefix="interlock-faults-"))
     progress(f"the logs are in {folder}, and stay there if anything goes wrong")
-    outcome = run(folder, seed=seed, actions=actions, faults=faults, say=progress)
+    outcome = run(folder, seed=seed, actions=actions, faults=faults, callers=128, say=progress)
     found = checker.violations(outcome.history)
     report(outcome, found)
     print(f"Seed {seed}, on {machine()}.")

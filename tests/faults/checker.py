@@ -52,6 +52,7 @@ class _Record(NamedTuple):
     status: str
     follows: str | None
     rule: str | None
+    reason: str | None
 
     @classmethod
     def of(cls, record):
@@ -64,6 +65,7 @@ class _Record(NamedTuple):
             outcome["status"],
             outcome.get("follows"),
             verdict.get("rule"),
+            outcome.get("reason"),
         )
 
 

@@ -16,6 +16,7 @@ from tests.harness import eventually
 
 HARMS = ("kill", "freeze", "cut")
 _AT_ONCE = 2
+_LONGEST_SECONDS = 4
 _LONGEST_STALL_SECONDS = 90
 
 
@@ -35,24 +36,27 @@ class Outcome(NamedTuple):
     settle_seconds: float
 
 
-def plan(parts, seed, longest):
+def plan(parts, seed):
     """Every harm to every kind of part, in a shuffled order, again and again."""
     chance = random.Random(seed)
     pairs = list(itertools.product(HARMS, parts))
     while True:
         for harm, kind in chance.sample(pairs, len(pairs)):
-            part, seconds = chance.choice(parts[kind]), 0.1 + longest * chance.random() ** 2
+            part, seconds = (
+                chance.choice(parts[kind]),
+                0.1 + _LONGEST_SECONDS * chance.random() ** 2,
+            )
             links = chance.choice([part.links, [chance.choice(part.links)]])
             yield Fault(harm, kind, part, seconds, chance.choice(["everything", "answers"]), links)
 
 
-def run(folder, *, seed, actions, faults, callers=48, longest=4.0, say=lambda line: None):
+def run(folder, *, seed, actions, faults, callers, say):
     """Goes on until both numbers are reached. The faults are spread evenly over the actions."""
     with wired(folder) as stack:
         cluster = stack.cluster
         with Traffic(stack.background, cluster, stack.urls, seed=seed, callers=callers) as traffic:
             began = time.monotonic()
-            planned = list(itertools.islice(plan(stack.parts, seed, longest), faults))
+            planned = list(itertools.islice(plan(stack.parts, seed), faults))
             _inflict_all(planned, traffic, actions, say)
             traffic.stop_asking()
             healed = time.monotonic()

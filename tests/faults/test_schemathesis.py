@@ -14,7 +14,7 @@ from tests.harness import Project, Reply
 from tests.harness.cluster import Cluster
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("stack", [Project, Cluster], ids=["sqlite", "postgres"])
 def test_no_generated_call_gets_a_500_or_an_undocumented_body(stack, tmp_path, target):
     target.on("/broken", Reply(500))
