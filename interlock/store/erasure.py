@@ -63,6 +63,7 @@ async def erase(store: Store, subject: Subject, reason: str) -> Erasure:
         batch, counted_until = await store.transact(_erase_batch, subject, reason, ids)
         _count(done, batch)
         done.counted_until = max(done.counted_until or 0, counted_until or 0) or None
+    done.raw_inputs = expected.raw_inputs  # those of earlier erasures too
     return done
 
 
@@ -95,14 +96,14 @@ async def _erasable(
             "reject or cancel it, or let it end"
         )
     sql = "SELECT action_id, fingerprint FROM originals WHERE action_id IN ?"
-    kept = await reader.all(sql, [action.id for action in actions])
+    kept = await reader.all(sql, ids := [action.id for action in actions])
     holders = {action_id for action_id, _ in kept}
-    actions = [action for action in actions if action.id in holders]
-    if (until := await _retained_until(reader, config, actions)) > now:
+    remaining = [action for action in actions if action.id in holders]
+    if (until := await _retained_until(reader, config, remaining)) > now:
         raise Conflict(f"{subject} is in its retention period until {rfc3339(until)}")
     sql = "SELECT body FROM traces WHERE action_id IN ? AND ordinal = 0"
-    traces = (orjson.loads(body) for (body,) in await reader.all(sql, list(holders)))
-    return _Batch(actions, kept, sum(trace["inputs_raw"] is not None for trace in traces))
+    traces = (orjson.loads(body) for (body,) in await reader.all(sql, ids))
+    return _Batch(remaining, kept, sum(trace["inputs_raw"] is not None for trace in traces))
 
 
 async def _retained_until(reader: Reader, config: Config, actions: list[Action]) -> int:

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 import asyncpg
 
 from interlock.secrets import expand
+from interlock.store import scrubbing
 from interlock.store.scrubbing import persist, unfinished
 from interlock.store.store import Store
 
 if TYPE_CHECKING:
     Connection = asyncpg.Connection[asyncpg.Record]
-
-QUICK_BYTES = 256 * 1024 * 1024
-"""Actions wait while a table is rewritten. Past this size, that could outlast a claim's lease."""
 
 _OLDER_READER = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
     AND pid != pg_backend_pid() AND age(backend_xmin) > age($1::text::xid8::xid)"""
@@ -48,11 +46,8 @@ async def _vacuum(connection: "Connection", tables: list[str], rewrite: bool) ->
     await connection.execute("SET lock_timeout = '200ms'; SET statement_timeout = 0")
     for table in tables:
         size = await connection.fetchval("SELECT pg_total_relation_size($1::text::regclass)", table)
-        if size > QUICK_BYTES and not rewrite:
-            raise unfinished(
-                f"rewriting the table {table} ({size // 2**20:,} MiB) pauses every action",
-                "at a quiet time, run this again with --rewrite",
-            )
+        if size > scrubbing.QUICK_BYTES and not rewrite:
+            raise scrubbing.too_large(table, f"{size // 2**20:,} MiB")
         file = await connection.fetchval(_FILE, table)
         await persist(partial(_rewritten, connection, table))
         if file == await connection.fetchval(_FILE, table):  # PostgreSQL only warns

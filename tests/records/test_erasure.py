@@ -10,7 +10,7 @@ import pytest
 from interlock.clock import DAY, HOUR, MINUTE
 from interlock.errors import Conflict, NotFound, Unavailable
 from interlock.lifecycle import sealing
-from interlock.store import erasure, holds, remainders, scrubbing, vacuuming
+from interlock.store import erasure, holds, remainders, scrubbing
 from interlock.store.rows import read_record
 from tests.records.seeding import (
     answer,
@@ -194,12 +194,12 @@ async def test_a_long_read_is_reported_and_a_second_run_finishes_the_job(sim):
     assert traceable(bodies, await raw_bytes(sim.store)) == []
 
 
-@pytest.mark.parametrize("folder", ["postgres"], indirect=True)
 @in_simulator
 async def test_a_large_table_is_rewritten_only_when_asked(sim):
-    bodies = await ciphertexts(sim.store, [await executed(sim, order("1"))])
+    bodies = await ciphertexts(sim.store, [await executed(sim, order("1"), name="pay")])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vacuuming, "QUICK_BYTES", 0)
+        patch.setattr(scrubbing, "QUICK_BYTES", 0)
+        patch.setattr(scrubbing, "QUICK_RESERVATIONS", 0)
         with pytest.raises(Unavailable, match="--rewrite"):
             await erase(sim, order("1"))
         await erase(sim, order("1"), rewrite=True)

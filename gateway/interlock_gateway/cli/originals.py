@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from interlock.clock import rfc3339
+from interlock.evidence.wording import counted
 from interlock.text import visible
 from interlock_gateway.cli.files import OUTPUT, written
 from interlock_gateway.cli.ledger import with_ledger
@@ -112,7 +113,7 @@ def lift(subject: str, reason: str) -> None:
 @reason_option
 @click.option("--dry-run", is_flag=True, help="Say what would be destroyed, and destroy nothing.")
 @click.option(
-    "--rewrite", is_flag=True, help="On PostgreSQL, rewrite even large tables. Actions wait for it."
+    "--rewrite", is_flag=True, help="Rewrite even a large table, while every action waits."
 )
 def erase(subject: str, reason: str, dry_run: bool, rewrite: bool) -> None:
     """Destroy a subject's parameters, context, facts and results, for good.
@@ -130,32 +131,34 @@ def erase(subject: str, reason: str, dry_run: bool, rewrite: bool) -> None:
             _, found = await erasure.survey(store, erased)
         else:
             found = await erasure.erase(store, erased, reason)
-            await scrubbing.scrub(store, amounts=found.budgeted, rewrite=rewrite)
-        if found.actions:
-            counts = f"{_count(found.originals, 'original')} of {_count(found.actions, 'action')}"
-            say(f"{'Would erase' if dry_run else 'Erased'} {counts} about {erased}.")
-        else:
-            say(f"No original about {erased} is left.")
-        _say_what_stays(found)
-        if store.database.dialect == "postgres":
-            say("PostgreSQL's write-ahead log keeps encrypted copies until it is overwritten.")
+        try:
+            if not dry_run:
+                await scrubbing.scrub(store, amounts=found.budgeted, rewrite=rewrite)
+            originals, actions = (
+                counted(found.originals, "original"),
+                counted(found.actions, "action"),
+            )
+            done = (
+                f"{'Would erase' if dry_run else 'Erased'} {originals} of {actions} about {erased}."
+            )
+            say(done if found.actions else f"No original about {erased} is left.")
+        finally:
+            _say_what_stays(store, found)
 
     with_ledger(run)
 
 
-def _say_what_stays(found: "Erasure") -> None:
+def _say_what_stays(store: "Store", found: "Erasure") -> None:
+    if store.database.dialect == "postgres":
+        say("PostgreSQL's write-ahead log keeps encrypted copies until it is overwritten.")
+    for moved in store.config.state_folder.glob("*.moved"):
+        say(f"Warning: {moved} holds every original from before the move. Delete it.")
     if found.raw_inputs:
         say(
-            f"Warning: the traces of {_count(found.raw_inputs, 'action')} hold the parameters "
+            f"Warning: the traces of {counted(found.raw_inputs, 'action')} hold the parameters "
             "for good, because `inputs_raw` was on and evidence is never edited."
         )
     if found.unsettled:
-        say(
-            f"Still to settle, without the parameters: {_count(found.unsettled, 'unknown action')}."
-        )
+        say(f"Yet to settle, with no parameters: {counted(found.unsettled, 'unknown action')}.")
     if found.counted_until:
         say(f"Budgets count the spending, as a nameless sum, until {rfc3339(found.counted_until)}.")
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
