@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 _BACKLOG = 4096
+_ACCEPTS_PER_TURN = 32
 _DRAIN_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 75  # longer than load balancers and clients keep an idle connection
 
@@ -106,10 +107,13 @@ async def serving(
     server.lifespan = options.lifespan_class(options)
     with _explained("{}:{}".format(*bound.getsockname())):
         bound.listen(_BACKLOG)
-    await server.startup([bound])
+    # uvloop accepts one connection for each listener in each turn of the loop. Under load a turn is
+    # long, and with one listener new callers and probes would starve in the backlog.
+    listeners = [bound, *(bound.dup() for _ in range(_ACCEPTS_PER_TURN - 1))]
+    await server.startup(listeners)
     ticking = asyncio.create_task(server.main_loop())
     try:
         yield
     finally:
         ticking.cancel()
-        await server.shutdown()
+        await server.shutdown(listeners)
