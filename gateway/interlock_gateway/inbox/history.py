@@ -6,8 +6,9 @@ from fastapi import Request, Response
 
 from interlock.clock import DAY, parse_instant
 from interlock.errors import InvalidInput
-from interlock.models.action import ACTION_ID, Status
+from interlock.models.action import ACTION_ID, Status, Subject
 from interlock.models.credential import ADMIN, AUDITOR
+from interlock.store.database import Database
 from interlock.store.news import Sighting
 from interlock.store.search import Filters, parse_subject, search
 from interlock_gateway import access
@@ -31,19 +32,32 @@ async def history(request: Request, visitor: SignedIn) -> Response:
     names = sorted((await gateway.catalogue()).actions)
     values = {"filters": given, "names": names, "cursor": cursor}
     try:
-        found = await search(gateway.store.database, _filters(given, voter), cursor, PAGE_SIZE)
+        database = gateway.store.database
+        subject = await _subject(database, given["q"]) if "q" in given else None
+        found = await search(database, _filters(given, subject, voter), cursor, PAGE_SIZE)
     except InvalidInput as error:
         return await page(request, "history.html", error.status, error=error, **values)
     cards = await cards_for(gateway.store, person, [Sighting(each) for each in found.items])
     return await page(request, "history.html", cards=cards, next=found.next, **values)
 
 
-def _filters(given: dict[str, str], voter: str | None) -> Filters:
+async def _subject(database: Database, typed: str) -> Subject:
+    """People type an order's number alone, which is enough unless two types share that id."""
+    if "/" in typed:
+        return parse_subject(typed)
+    sql = "SELECT DISTINCT subject_type FROM actions WHERE subject_id = ? AND status != 'running'"
+    types = await database.scan(f"{sql} LIMIT 2", typed)
+    if len(types) > 1:
+        raise InvalidInput("several kinds of subject have that id; add the type, as in order/1042")
+    return Subject(types[0][0] if types else "action", typed)
+
+
+def _filters(given: dict[str, str], subject: Subject | None, voter: str | None) -> Filters:
     status = given.get("status")
     if status not in (None, "unsettled", *STATUS_WORDS):
         raise InvalidInput("there is no such status")
     return Filters(
-        subject=parse_subject(given["q"]) if "q" in given else None,
+        subject=subject,
         agent=given.get("agent"),
         action=given.get("action"),
         status=None if status == "unsettled" else cast(Status | None, status),
