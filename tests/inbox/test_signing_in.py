@@ -113,8 +113,9 @@ def test_signing_in_never_leads_to_another_site(project, place):
 
 def test_behind_tls_the_cookie_is_bound_to_the_host_and_expires(tmp_path):
     public = 'public_url = "https://interlock.example"'
-    with Project(tmp_path, '[inbox]\nsession = "3s"', gateway=public) as project:
+    with Project(tmp_path, '[inbox]\nsession = "5s"', gateway=public) as project:
         visit = Visit(project.url)
+        assert not visit.is_signed_in
         cookie = visit.post("/sign-in", data={"key": project.person().token}).headers["set-cookie"]
         assert cookie.startswith("__Host-") and "Secure" in cookie and "HttpOnly" in cookie
         visit.headers["Cookie"] = cookie.partition(";")[0]  # kept past its Max-Age
