@@ -44,7 +44,7 @@ class Stubs:
 
 
 def stub_of(offer: Offer, run: Callable[[dict[str, Any]], Any], is_async: bool) -> Stub:
-    signature = inspect.Signature(list(_parameters(offer.schema)), return_annotation=Any)
+    signature = inspect.Signature(list(_parameters(offer)), return_annotation=Any)
     omissible = {name for name in signature.parameters if _none_omits(name, offer.schema)}
 
     def plain(*args: Any, **kwargs: Any) -> Any:
@@ -68,10 +68,11 @@ def stub_of(offer: Offer, run: Callable[[dict[str, Any]], Any], is_async: bool) 
     return stub  # type: ignore[no-any-return]
 
 
-def _parameters(schema: dict[str, Any]) -> Iterator[Parameter]:
+def _parameters(offer: Offer) -> Iterator[Parameter]:
     """Only a Python function's parameters have an order. Any other's must be named."""
+    schema = offer.schema
     members, required = schema.get("properties", {}), schema.get("required", ())
-    ordered = schema.get("x-order", [])
+    ordered = schema["x-order"] if offer.kind == "python" else []
     names = [*ordered, *(name for name in members if name not in ordered)]
     usable = [n for n in names if n.isidentifier() and not keyword.iskeyword(n) and n != _OTHERS]
     by_position, after_default = True, False
