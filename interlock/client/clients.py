@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import time
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import httpx
 
@@ -11,6 +11,14 @@ from interlock.client.exchange import Endpoint, Plan
 from interlock.client.operations import Operations
 
 T = TypeVar("T")
+Answer = httpx.Response | httpx.RequestError | None
+
+
+def _next_step(plan: Plan[Any], answer: Answer) -> httpx.Request | float | StopIteration:
+    try:
+        return plan.throw(answer) if isinstance(answer, Exception) else plan.send(answer)
+    except StopIteration as end:
+        return end.with_traceback(None)  # or a cycle would keep the answer in memory
 
 
 class _Connected(Operations):
@@ -59,20 +67,18 @@ class Client(_Connected):
         return twin
 
     def carry_out(self, plan: Plan[T]) -> T:
-        answer: Any = None
-        while True:
-            try:
-                step = plan.throw(answer) if isinstance(answer, Exception) else plan.send(answer)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
-            try:
-                if isinstance(step, httpx.Request):
+        step = _next_step(plan, None)
+        while not isinstance(step, StopIteration):
+            answer: Answer = None
+            if isinstance(step, httpx.Request):
+                try:
                     answer = self._send(step)
-                else:
-                    time.sleep(step)
-                    answer = None
-            except httpx.RequestError as error:
-                answer = error
+                except httpx.RequestError as error:
+                    answer = error
+            else:
+                time.sleep(step)
+            step = _next_step(plan, answer)
+        return cast(T, step.value)
 
     def _send(self, request: httpx.Request) -> httpx.Response:
         return self._http.send(request)
@@ -104,20 +110,19 @@ class AsyncClient(_Connected):
         return self._pools[loop]
 
     async def carry_out(self, plan: Plan[T]) -> T:
-        answer: Any = None
-        while True:
-            try:
-                step = plan.throw(answer) if isinstance(answer, Exception) else plan.send(answer)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
-            try:
-                if isinstance(step, httpx.Request):
-                    answer = await self._http.send(step)
-                else:
-                    await asyncio.sleep(step)
-                    answer = None
-            except httpx.RequestError as error:
-                answer = error
+        step = _next_step(plan, None)
+        while not isinstance(step, StopIteration):
+            step = _next_step(plan, await self._take(step))
+        return cast(T, step.value)
+
+    async def _take(self, step: httpx.Request | float) -> Answer:
+        if not isinstance(step, httpx.Request):
+            await asyncio.sleep(step)
+            return None
+        try:
+            return await self._http.send(step)
+        except httpx.RequestError as error:
+            return error
 
     async def aclose(self) -> None:
         if pool := self._pools.pop(asyncio.get_running_loop(), None):

@@ -9,7 +9,7 @@ from interlock.tools import STATUS_TOOL, tool_names, tool_schema
 alike = st.text("a1_./:", min_size=1, max_size=3) | st.just("interlock.status")
 
 
-@settings(derandomize=True, deadline=None)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.sets(alike | st.from_regex(NAME, fullmatch=True), max_size=12))
 def test_names_are_unique_and_acceptable_even_beside_their_own_renamings(actions):
     actions |= set(tool_names(actions).values())

@@ -1,6 +1,7 @@
 """The `interlock` command. A command's module is imported only when it runs, to start quickly."""
 
 import importlib
+import sys
 
 import click
 
@@ -70,6 +71,8 @@ class _Commands(click.Group):
                 formatter.write_dl([(name.ljust(10), line) for name, (_, line) in section.items()])
 
     def invoke(self, ctx: click.Context) -> object:
+        # httpx loads its own command line if it can, which is over a third of its import time.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         try:
             return super().invoke(ctx)
         except InterlockError as error:
