@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from decimal import Decimal
 
 import orjson
@@ -10,7 +11,7 @@ import pytest
 from interlock.clock import DAY, HOUR, MINUTE
 from interlock.errors import Conflict, NotFound, Unavailable
 from interlock.lifecycle import sealing
-from interlock.store import erasure, holds, remainders, scrubbing
+from interlock.store import erasure, holds, originals, remainders, scrubbing
 from interlock.store.rows import read_record
 from tests.records.seeding import (
     answer,
@@ -57,6 +58,25 @@ async def test_subjects_erased_in_turn_leave_no_byte_and_spare_the_rest(sim):
     raw = await raw_bytes(sim.store)
     assert traceable(bodies, raw.replace(bytes(64), b"")) == []
     assert await sim.store.originals(spared) == before
+
+
+@pytest.mark.parametrize("folder", ["sqlite"], indirect=True)
+@in_simulator
+async def test_destroying_a_row_leaves_no_stale_copy_of_its_neighbours(sim):
+    """A DELETE does, for about one row in a thousand, even with `secure_delete`."""
+    chance, count = random.Random(1), 20_000
+    rows = [(f"DEC-{n:026}", "f", b"<%d>" % n * chance.randrange(3, 120)) for n in range(count)]
+    doomed = chance.sample(range(count), count // 2)
+
+    async def fill_and_destroy(tx):
+        await tx.sql.many("INSERT INTO originals VALUES (?, ?, ?)", rows)
+        for number in doomed:
+            originals.destroy(tx, *rows[number][:2])
+
+    await sim.store.transact(fill_and_destroy)
+    await scrubbing.scrub(sim.store, amounts=False)
+    left = set(map(int, set(re.findall(rb"<(\d+)><\1>", await raw_bytes(sim.store)))))
+    assert left == set(range(count)) - set(doomed)
 
 
 @in_simulator

@@ -86,7 +86,8 @@ async def _run(show: Callable[[Path], Awaitable[None]]) -> int | None:
             task.cancel()
 
     for number in _STOPS:
-        loop.add_signal_handler(number, stop, number)
+        if signal.getsignal(number) != signal.SIG_IGN:  # as `nohup` leaves SIGHUP
+            loop.add_signal_handler(number, stop, number)
     folder = Path(tempfile.mkdtemp(prefix="interlock-demo-"))
     try:
         (folder / ".tmp").mkdir()
