@@ -75,8 +75,10 @@ class Engine:
                 self._idle.set()
 
     async def _evaluate(self, inputs: list[dict[str, Any]]) -> list[Verdict]:
+        # A batch gives up early, so that one slow input does not hold the others for long.
+        share = 1 if len(inputs) == 1 else min(1, 0.1 + len(inputs) / 500)
         try:
-            async with asyncio.timeout(self._timeout / SECOND):
+            async with asyncio.timeout(share * self._timeout / SECOND):
                 reply = await self._client.ask(inputs)
         except TimeoutError:
             if len(inputs) > 1:

@@ -169,6 +169,12 @@ def test_ordinary_ways_of_writing_messages_are_accepted():
     assert findings({"main.rego": main, "lib.rego": LIBRARY, "blocked.json": '{"a": "b"}'}) == []
 
 
+def test_a_member_of_a_computed_value_is_warned_of():
+    rule = "deny contains m if { big; b := json.unmarshal(input.params.order); m := b.note }"
+    (warning,) = findings(PRELUDE + rule)
+    assert "`b.note` has no entry" in warning.message
+
+
 def test_iterating_and_looking_up_remain_conditions():
     policy = """
     bad contains "x" if input.params.amount < 0

@@ -69,7 +69,8 @@ def test_failures_say_what_was_expected_and_why_it_differed(cli, write, tmp_path
         "policies/shop_test.yaml",
         table(
             "{params: {amount: 5}, verdict: allow}",
-            "{name: <one>, params: {amount: 500}, verdict: require_approval, approvers: {finance: 1}}",
+            "{name: <one>, params: {amount: 500}, verdict: require_approval,"
+            " approvers: {finance: 1}}",
             "{params: {amount: 5, note: x}, verdict: ALLOW}",
             "{params: {amout: 5}, verdict: DENY}",
             "{params: {amount: 5001}, verdict: DENY, reason: over budget}",

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
+from interlock.clock import MINUTE
 from interlock.errors import InvalidInput
 from interlock.text import one_line
 from interlock_gateway.cli.files import OUTPUT, written
@@ -72,7 +73,8 @@ def backtest(
     checked = bench.check()
 
     async def run(history: AsyncIterator[list["Entry"]], total: int | None) -> None:
-        engine = await Engine.serve(checked, bench.config.opa.timeout)
+        # A busy machine must not pass for a change of verdict.
+        engine = await Engine.serve(checked, max(bench.config.opa.timeout, MINUTE))
         try:
             with progress("Replaying", total) as update:
                 await replay(engine, history, report, update)

@@ -1,7 +1,7 @@
 """One rule's body, sorted into its conditions and the assignments that only build its result."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterator, Set
 from typing import NamedTuple
 
 from interlock.policy.analysis.program import Program
@@ -98,6 +98,11 @@ class Frame:
         if not name or target.parts or self.is_bound(name) or name in self._sources([value]):
             return {}
         return {name: value}
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for frames that mean the same, so that a much-used helper is worked out once."""
+        return self.rule, *(frame.meaning(term) for term, frame in self.given.values())
 
     def is_bound(self, name: str) -> bool:
         return name in self.assigned or name in self.given or name in self._arguments

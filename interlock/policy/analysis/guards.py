@@ -1,12 +1,12 @@
 """What is certain once a rule's conditions hold. It may know too little, but never too much."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import reduce
 from typing import NamedTuple
 
 from interlock.policy.analysis.frames import Frame, InputPath, is_string
 from interlock.policy.analysis.program import data_path
-from interlock.policy.analysis.syntax import Rule, Term
+from interlock.policy.analysis.syntax import Term
 
 ANY_REST = "*"
 """Ends a prefix of actions' names."""
@@ -72,16 +72,20 @@ def actions_named(test: Term, frame: Frame) -> list[Term] | None:
 
 class Guards:
     def __init__(self) -> None:
-        self._known: dict[Rule, Guard] = {}
+        self._known: dict[Hashable, Guard] = {}
 
     def of(self, frame: Frame) -> Guard:
-        if not frame.given and frame.rule in self._known:
-            return self._known[frame.rule]
-        implied = (self._implied(condition, frame, True) for condition in frame.conditions)
-        guard = reduce(Guard.also, implied, Guard())
-        if not frame.given:
-            self._known[frame.rule] = guard
-        return guard
+        if (key := frame.key) not in self._known:
+            implied = (self._implied(condition, frame, True) for condition in frame.conditions)
+            self._known[key] = reduce(Guard.also, implied, Guard())
+        return self._known[key]
+
+    def _of_result(self, frame: Frame, is_true: bool) -> Guard:
+        if (key := (frame.key, is_true)) not in self._known:
+            result = frame.rule.result
+            implied = Guard() if frame.is_message(result) else self._implied(result, frame, is_true)
+            self._known[key] = self.of(frame).also(implied)
+        return self._known[key]
 
     def _implied(self, term: Term, frame: Frame, is_true: bool) -> Guard:
         """What follows from the term being defined, or being true as well."""
@@ -117,10 +121,7 @@ class Guards:
                 return Guard(tests=True)  # an empty one is still defined
             if true and rule.result.kind == "scalar" and rule.result.value is False:
                 continue
-            guard = self.of(helper)
-            if not helper.is_message(rule.result):
-                guard = guard.also(self._implied(rule.result, helper, true))
-            guards.append(guard)
+            guards.append(self._of_result(helper, true))
         return reduce(Guard.either, guards) if guards else Guard()
 
 

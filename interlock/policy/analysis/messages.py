@@ -5,12 +5,13 @@ sentence or object, it is plainly no condition, and it can be given a stand-in. 
 (`cc := input.params.cc`, or a helper) the author may have meant it as a test, so it is reported.
 """
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from interlock.policy.analysis.frames import Each, Frame, InputPath
 from interlock.policy.analysis.guards import Guard, Guards
 from interlock.policy.analysis.program import data_path
-from interlock.policy.analysis.syntax import Rule, Term
+from interlock.policy.analysis.syntax import Term
 
 _FORMATS = (("sprintf",), ("concat",))
 _PASSING = (("or",), ("union",), ("array", "concat"), ("sort",))  # these pass messages on
@@ -34,7 +35,7 @@ class Message:
         self.reads: list[Read] = []
         self.lookups: list[Term] = []  # in a table that may have no such entry
         self._own, self._guards = frame, guards
-        self._entered: set[tuple[Rule, Guard, bool, bool]] = set()
+        self._entered: set[Hashable] = set()
         # `deny := input.params.note == "x"` has no message: its value is its condition.
         result, origin = frame.meaning(frame.rule.result)
         is_set = (
@@ -44,8 +45,8 @@ class Message:
         self._enter(frame, Guard(), builds=is_set, whole=True)
 
     def _enter(self, frame: Frame, guard: Guard, builds: bool, whole: bool) -> None:
-        visit = (frame.rule, guard, builds, whole)
-        if visit in self._entered and not frame.given:
+        visit = (frame.key, guard, builds, whole)
+        if visit in self._entered:
             return
         self._entered.add(visit)
         guard = guard.also(self._guards.of(frame))
@@ -83,7 +84,7 @@ class Message:
             self._reference(term, frame, guard, whole)
         elif term.value == "with":
             self._build(term.parts[0], frame, guard, whole)
-        else:  # a template string shows a missing field as <undefined>, unless it was assigned first
+        else:  # a template string spares a missing field, unless it was assigned first
             for name in term.locals():
                 self._variable(name, frame, guard, False)
 
@@ -123,6 +124,8 @@ class Message:
         steps = len(term.parts) - (len(helpers[0].rule.path) if helpers else 0)
         if term.kind in ("ref", "index") and steps and (path := frame.path(term)):
             self._read(term, path, frame, guard)
+        elif frame is self._own and _is_computed_member(term, frame):
+            self.lookups.append(term)
         if helpers:
             self._helpers(term, helpers, frame, guard, whole)
 
@@ -163,6 +166,14 @@ def _is_format(term: Term) -> bool:
 
 def _is_open(path: InputPath, guard: Guard) -> bool:
     return path not in guard.present and path not in _ALWAYS
+
+
+def _is_computed_member(term: Term, frame: Frame) -> bool:
+    """As `body.note` after `body := json.unmarshal(...)`, of which no schema speaks."""
+    if not (term.local and term.parts and isinstance(frame.step(term.parts[-1]), str)):
+        return False
+    origin = frame.meaning(Term("ref", term.local))[0]
+    return origin.kind == "call" and any(frame.path(part) is not None for part in origin.parts)
 
 
 def _keys(term: Term, frame: Frame) -> list[Term]:

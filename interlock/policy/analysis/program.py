@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
 
 from interlock.policy import opa
@@ -22,10 +21,7 @@ from interlock.policy.answers import KINDS
 class Program:
     def __init__(self, binary: Path, files: dict[str, str]) -> None:
         """`files` is Rego that OPA has already found to parse."""
-        with ThreadPoolExecutor(8) as threads:
-            trees = dict(
-                zip(files, threads.map(_parse, [binary] * len(files), files.values()), strict=True)
-            )
+        trees = _parse_all(binary, files)
         self.packages = {file: package_of(tree) for file, tree in trees.items()}
         self.package_lines: dict[str, int] = {
             file: tree["package"]["location"]["row"] for file, tree in trees.items()
@@ -83,7 +79,21 @@ def decides(rule: Rule) -> bool:
     return in_policy and rule.name[0] in KINDS
 
 
-@lru_cache(maxsize=256)  # a reload parses only the files that changed
+_last_parsed: dict[str, Node] = {}
+
+
+def _parse_all(binary: Path, files: dict[str, str]) -> dict[str, Node]:
+    """OPA parses one file a run, so a reload parses only those that changed."""
+    global _last_parsed
+    known = _last_parsed
+    with ThreadPoolExecutor(8) as threads:
+        trees = list(
+            threads.map(lambda text: known.get(text) or _parse(binary, text), files.values())
+        )
+    _last_parsed = dict(zip(files.values(), trees, strict=True))
+    return dict(zip(files, trees, strict=True))
+
+
 def _parse(binary: Path, text: str) -> Node:
     options = ("--format", "json", "--json-include", "locations,-comments")
     with opa.scratch({"policy.rego": text}) as folder:
