@@ -4,6 +4,7 @@
 PYTHON ?= $(shell for name in python3.11 python3 python3.12 python3.13 python3.14; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
+WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST_ARGS ?= -n 2 --dist loadfile
 
@@ -15,7 +16,7 @@ demo: .venv/.product
 	$(BIN)/interlock demo
 
 test: .venv/.tools browser
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(WITH_TOOLS) $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -32,7 +33,7 @@ format: .venv/.tools
 
 # If none can be had, the other tests still run, and those of the inbox fail.
 browser: .venv/.tools
-	-@sh .ci/install-chromium $(BIN)/python
+	-@$(WITH_TOOLS) sh .ci/install-chromium $(BIN)/python
 
 constraints:
 	$(PYTHON) -m venv --clear .venv/pins
