@@ -229,3 +229,18 @@ def test_the_decorator_brings_in_no_library():
     code = "import sys; old = set(sys.modules); import interlock; print(*set(sys.modules) - old)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"interlock"}
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+async def test_a_lazy_result_is_part_of_the_call(registry_of, run, kind):
+    registry = await registry_of(
+        source=f"""
+        def send(person):
+            return [interlock.action_id(), 1 / person]
+        @interlock.action
+        {kind} mail(people: list[int]):
+            return {{"sent": map(send, people)}}
+        """
+    )
+    assert (await run(registry, "mail", people=[1])).result.data == b'{"sent":[["DEC-1",1]]}'
+    assert (await run(registry, "mail", people=[1, 0])).status == "unknown"

@@ -1,7 +1,8 @@
 """Performs an action by calling a function marked `@interlock.action`."""
 
+import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -16,6 +17,8 @@ from interlock_activities.executors.redaction import Secrets
 from interlock_activities.executors.signature import Signature
 
 log = logging.getLogger(__name__)
+
+_DEEPEST = 4  # a result may hold itself
 
 
 class PythonExecutor:
@@ -38,7 +41,7 @@ class PythonExecutor:
         try:
             positional, named = self._signature.bind(params)
             value, error = await calls.call(
-                lambda: self._function(*positional, **named),
+                lambda: _drained(self._function(*positional, **named)),
                 self._action.timeout,
                 self._shared_loop,
                 action_id,
@@ -71,3 +74,22 @@ class PythonExecutor:
             value, bytes_mode="base64", fallback=lambda unknown: f"<{type(unknown).__name__}>"
         )
         return results.of_value(plain, self._action.reference, self._secrets)
+
+
+def _drained(value: Any, depth: int = 0) -> Any:
+    """A lazy result, such as `map(send, people)`, is work that the function has yet to do.
+
+    So it is read in the function's thread and time, and what it raises is the function's.
+    """
+    if not depth and inspect.isawaitable(value):
+        return _drained_later(value)
+    if depth < _DEEPEST:
+        if isinstance(value, dict):
+            return {key: _drained(member, depth + 1) for key, member in value.items()}
+        if isinstance(value, list | tuple | Iterator):
+            return [_drained(member, depth + 1) for member in value]
+    return value
+
+
+async def _drained_later(awaitable: Awaitable[Any]) -> Any:
+    return _drained(await awaitable, 1)
