@@ -13,6 +13,7 @@ from mcp import types
 from mcp.server import Server
 
 from interlock.errors import InvalidInput, SetupError
+from interlock_activities.executors.connection import Connection
 from interlock_gateway.cli import main
 from tests.actions.echo import until
 
@@ -238,3 +239,32 @@ async def test_an_http_server_that_asks_for_more_is_called_once(registry_of, run
     assert (big.status, big.result.truncated) == ("executed", True)
     assert calls == [("ask", "first"), ("big", "second")]
     assert (await run(registry, "s.ask")).status == "failed"
+
+
+async def test_a_misspelt_read_only_tool_is_named(server, registry_of, caplog):
+    await registry_of(CONFIG + 'read_only = ["echo", "s.fail"]')
+    assert "interlock.toml:5: mcp.s.read_only: the server has no tool named 's.fail'" in caplog.text
+    assert "'echo'" not in caplog.text
+
+
+async def test_reaching_the_server_takes_none_of_the_calls_time(
+    server, registry_of, run, monkeypatch
+):
+    registry = await registry_of(CONFIG + '[actions."s.echo"]\ntimeout = "1h"')
+    loop = asyncio.get_running_loop()
+    budgets, checked, timeout_at = [], Connection.checked, asyncio.Timeout.__init__
+
+    async def slowly(connection):
+        await asyncio.sleep(0.2)
+        return await checked(connection)
+
+    def noted(timeout, when):
+        if when and when > loop.time() + 3000:
+            budgets.append(when)
+        timeout_at(timeout, when)
+
+    monkeypatch.setattr(Connection, "checked", slowly)
+    monkeypatch.setattr(asyncio.Timeout, "__init__", noted)
+    assert (await run(registry, "s.echo")).status == "executed"
+    reaching, calling = budgets
+    assert calling > reaching + 0.1

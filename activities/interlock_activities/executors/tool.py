@@ -36,9 +36,9 @@ class ToolExecutor:
         return params
 
     async def perform(self, action_id: str, params: dict[str, Any]) -> Outcome:
-        deadline = asyncio.get_running_loop().time() + self._action.timeout / SECOND
+        seconds = self._action.timeout / SECOND
         try:
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout(seconds):
                 session = await self._connection.checked()
         except (Unavailable, TimeoutError):
             return Outcome("failed", "nothing was sent: the MCP server is not available")
@@ -46,7 +46,8 @@ class ToolExecutor:
             return Outcome("failed", "nothing was sent: the tool has changed", retryable=False)
         try:
             with self._connection.in_use():
-                async with asyncio.timeout_at(deadline):
+                # All of it again: a call sent with only a moment left would end as `unknown`.
+                async with asyncio.timeout(seconds):
                     return await self._call(session, params)
         except TimeoutError:
             return self._unsure(f"no answer within {format_duration(self._action.timeout)}")

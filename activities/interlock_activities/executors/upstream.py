@@ -61,6 +61,9 @@ class Upstream:
             raise self._blame((), f"cannot connect to this server: {self._connection.problem}")
         self._connection.is_quiet = False
         await self._sync(strict=True)
+        for tool in sorted(set(self._server.read_only) - self._accepted.keys()):
+            problem = f"the server has no tool named '{one_line(tool, 80)}'"
+            log.warning("%s", self._blame(("read_only",), problem))
         self._watcher = asyncio.create_task(self._watch())
 
     async def close(self) -> None:
