@@ -3,7 +3,9 @@
 Each function takes an action as the API shows it.
 """
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -60,8 +62,8 @@ def report(action: Mapping[str, Any], *notes: str) -> dict[str, Any]:
 def tool_result(action: Mapping[str, Any], kind: str | None, *notes: str) -> dict[str, Any]:
     """An MCP tool result. An upstream server's own passes through, unless it had to be cut."""
     is_error = action["ended_at"] is not None and action["status"] != "executed"
-    result = action["result"]
-    if kind != "mcp" or not (isinstance(result, dict) and "content" in result):
+    result = _upstream_result(action) if kind == "mcp" else None
+    if not (isinstance(result, dict) and "content" in result):
         told = report(action, *notes)
         return {"content": [_json_block(told)], "structuredContent": told, "isError": is_error}
     content = list(result["content"])
@@ -70,9 +72,19 @@ def tool_result(action: Mapping[str, Any], kind: str | None, *notes: str) -> dic
     return {**result, "content": content, "isError": is_error}
 
 
-def refusal(error: Exception) -> dict[str, Any]:
-    """An MCP tool result for a call that the gateway did not take."""
-    return {"content": [{"type": "text", "text": f"Refused: {error}"}], "isError": True}
+def _upstream_result(action: Mapping[str, Any]) -> Any:
+    """One that has no canonical form, such as one with a 64-bit id, is kept as JSON text."""
+    result = action["result"]
+    if isinstance(result, str) and not action["truncated"]:
+        with suppress(ValueError, TypeError, RecursionError):
+            return orjson.loads(orjson.dumps(json.loads(result)))  # raises rather than round
+    return result
+
+
+def refusal(error: Exception, advice: str | None = None) -> dict[str, Any]:
+    """An MCP tool result for a call with no action to show. With `advice`, there may be one."""
+    text = f"Error: {error}. {advice}" if advice else f"Refused: {error}"
+    return {"content": [{"type": "text", "text": text}], "isError": True}
 
 
 def _json_block(value: Any) -> dict[str, str]:

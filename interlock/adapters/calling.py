@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from interlock import replies
-from interlock.client import Action, Client, Offer, Options
+from interlock.client import Action, Client, Offer, Options, Pending
 from interlock.client.exchange import Endpoint, Plan
 from interlock.client.operations import POLL_SECONDS, announce, submitting, waiting
-from interlock.errors import Conflict, InvalidInput, NotFound
+from interlock.errors import Conflict, InterlockError, InvalidInput, NotFound
 from interlock.tools import tool_names
 
 
@@ -58,12 +58,19 @@ def calling(
         if not isinstance(params, dict):
             raise InvalidInput("the arguments must be a JSON object")
         action = yield from submitting(endpoint, offer.name, params, POLL_SECONDS, options)
-    except (InvalidInput, Conflict) as error:
+    except InvalidInput as error:
         return Answer(replies.refusal(error))
+    except Conflict as error:
+        return Answer(
+            replies.refusal(error, "That action may have taken effect. Do not repeat it.")
+        )
     if not pause:
         announce(action)
     while not action.is_final:
         if pause and action.status == "pending_approval":
             pause(action)
-        action = yield from waiting(endpoint, action, POLL_SECONDS)
+        try:
+            action = yield from waiting(endpoint, action, POLL_SECONDS)
+        except InterlockError as error:
+            raise Pending(action) from error  # a framework may hand these words to the model
     return Answer(replies.tool_result(action.data, offer.kind), action)

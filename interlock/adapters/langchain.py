@@ -17,11 +17,14 @@ from interlock.tools import tool_schema
 
 
 def tools(
-    client: Client | None = None, *, only: Collection[str] | None = None, **options: Unpack[Options]
+    client: Client | AsyncClient | None = None,
+    *,
+    only: Collection[str] | None = None,
+    **options: Unpack[Options],
 ) -> list[BaseTool]:
     """A tool for each action on offer, or for those named in `only`. They run sync and async."""
-    client = client or Client()
-    twin = client.as_async()
+    given = client or Client()
+    client, twin = given.as_kind(Client), given.as_kind(AsyncClient)
     made: list[BaseTool] = []
     for name, offer in offers_by_tool(client, only).items():
         description = offer.description or offer.name
@@ -51,9 +54,12 @@ class _Tool(BaseTool):
     def _plan(self, params: Any, call_id: str | None) -> Plan[Answer]:
         config = ensure_config()
         thread = config["configurable"].get("thread_id")
-        # Pausing is safe only where the second try will carry the same key.
-        key = key_of(thread, call_id) if thread is not None and call_id else None
-        pause = _interrupt if key and "langgraph_node" in config["metadata"] else None
+        # It names this step of this run, and stays the same when a retry policy repeats the node.
+        task = config["metadata"].get("langgraph_checkpoint_ns")
+        run_id = task if thread is None else thread
+        key = key_of(run_id, call_id) if run_id is not None and call_id else None
+        # Pausing is safe only where the run can be resumed, and will then carry the same key.
+        pause = _interrupt if key and task and thread is not None else None
         options: Options = {**self._options, "idempotency_key": key}
         return calling(self._client.endpoint, self._offer, params, options, pause)
 

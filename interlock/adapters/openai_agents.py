@@ -7,7 +7,7 @@ from agents import FunctionTool, Tool, ToolOutputImage, ToolOutputText
 from agents.tool_context import ToolContext
 
 from interlock.adapters.calling import Answer, calling, key_of, offers_by_tool
-from interlock.client import Client, Offer, Options
+from interlock.client import AsyncClient, Client, Offer, Options
 from interlock.errors import InvalidInput
 from interlock.jsonio import parse
 from interlock.replies import as_text, refusal
@@ -15,7 +15,7 @@ from interlock.tools import tool_schema
 
 
 def tools(
-    client: Client | None = None,
+    client: Client | AsyncClient | None = None,
     *,
     run_id: str | Callable[[ToolContext[Any]], str],
     only: Collection[str] | None = None,
@@ -28,8 +28,8 @@ def tools(
     `resumable` stops the run before each call that may have an effect, so that its state can be
     saved with the call's id in it. Approving that stop approves nothing at the gateway.
     """
-    client = client or Client()
-    twin = client.as_async()
+    given = client or Client()
+    client, twin = given.as_kind(Client), given.as_kind(AsyncClient)
 
     def tool_of(name: str, offer: Offer) -> Tool:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:

@@ -11,6 +11,7 @@ from interlock.client.exchange import Endpoint, Plan
 from interlock.client.operations import Operations
 
 T = TypeVar("T")
+C = TypeVar("C", bound="_Connected")
 Answer = httpx.Response | httpx.RequestError | None
 
 
@@ -52,19 +53,21 @@ class _Connected(Operations):
     def _open(self) -> None:
         raise NotImplementedError
 
+    def as_kind(self, kind: type[C]) -> C:
+        """A `Client` or an `AsyncClient` with the same gateway, key and settings."""
+        if isinstance(self, kind):
+            return self
+        twin = kind.__new__(kind)
+        twin.endpoint, twin._settings = self.endpoint, self._settings
+        twin._open()
+        return twin
+
 
 class Client(_Connected):
     """Threads may share one."""
 
     def _open(self) -> None:
         self._http = httpx.Client(**self._settings)
-
-    def as_async(self) -> "AsyncClient":
-        """A client with the same gateway, key and settings."""
-        twin = AsyncClient.__new__(AsyncClient)
-        twin.endpoint, twin._settings = self.endpoint, self._settings
-        twin._open()
-        return twin
 
     def carry_out(self, plan: Plan[T]) -> T:
         step = _next_step(plan, None)

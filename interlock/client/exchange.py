@@ -24,7 +24,8 @@ DEFAULT_URL = "http://127.0.0.1:8420"
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 _FIRST_CONTACT_SECONDS = 1  # a gateway that has never answered is more likely misnamed than busy
-_SHED = (429, 503)
+_SHED = 429
+_TURNED_AWAY = (401, 403, 404)  # these judge the caller or the route, and not the request
 _ERRORS: dict[int, type[errors.InterlockError]] = {
     kind.status: kind
     for kind in (
@@ -90,11 +91,13 @@ class Endpoint:
                 may_have_arrived |= not isinstance(error, NEVER_SENT)
             else:
                 self._has_answered = True
-                if response.status_code < 500 and response.status_code not in _SHED:
+                if may_have_arrived and response.status_code in _TURNED_AWAY:
+                    raise _unanswered(request, problem_in(response))
+                if response.status_code < 500 and response.status_code != _SHED:
                     return response
                 fault = problem_in(response)
-                # Only the gateway's own refusal promises that nothing was stored.
-                may_have_arrived |= response.status_code not in _SHED or not _is_problem(response)
+                # A 503 is no promise that nothing was stored: the store may go away as it commits.
+                may_have_arrived |= response.status_code != _SHED or not _is_problem(response)
                 asked = response.headers.get("retry-after", "")
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
             first_fault = first_fault or time.monotonic()

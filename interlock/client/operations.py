@@ -25,7 +25,7 @@ from interlock.client.events import Event
 from interlock.client.exchange import Endpoint, Plan, encode, problem_in, value_in
 from interlock.client.outcomes import Action, Offer
 from interlock.client.stubs import Stubs, stub_of
-from interlock.errors import InvalidInput, NotFound, Unavailable
+from interlock.errors import InterlockError, InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from interlock.client.clients import AsyncClient, Client
@@ -98,7 +98,10 @@ class Operations:
         **options: Unpack[Options],
     ) -> Plan[Any]:
         """Asks for an action, waits for any approval, and returns its result or raises."""
-        return (yield from finishing(self.endpoint, action, params, wait, options)).result
+        ended = yield from finishing(self.endpoint, action, params, wait, options)
+        if ended and ended.truncated:
+            log.warning("the result of %s is over 1 MiB, so this is only its beginning", ended.id)
+        return ended.result
 
     @operation
     def get(self, action: Action | str) -> Plan[Action]:
@@ -260,7 +263,8 @@ def finishing(
     announce(action)
     try:
         return (yield from waiting(endpoint, action, left))
-    except Unavailable:
+    except InterlockError as error:
+        log.warning("stopped waiting for %s: %s", action.id, error)
         return action  # it was acknowledged, so the caller must not take it for lost and ask again
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from interlock.client import AsyncClient
 from interlock.errors import NotFound
 from tests.agents.loops import graph_of
 from tests.harness import eventually
@@ -75,6 +76,32 @@ def test_in_a_graph_an_approval_is_an_interrupt_that_only_a_vote_ends(
     assert (rejected.status, rejected.artifact["status"]) == ("error", "rejected")
 
 
+def test_a_node_that_is_retried_pays_once_even_without_a_thread(project, agent, shop):
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import RetryPolicy
+
+    from interlock.adapters.langchain import tools
+
+    faults = [ConnectionError()]
+    tool_node = ToolNode(tools(AsyncClient(project.url, agent.token)))
+
+    def flaky(state):
+        answers = tool_node.invoke(state)
+        if faults:
+            raise faults.pop()
+        return answers
+
+    builder = StateGraph(MessagesState).add_node(flaky, retry_policy=RetryPolicy(0, jitter=False))
+    graph = builder.add_edge(START, "flaky").compile()
+    call = {"name": "refund_issue", "args": {"order": "retried", "amount": 5}, "id": "1"}
+    for runs in (1, 2):
+        graph.invoke({"messages": AIMessage("", tool_calls=[call])})
+        assert sum(request.path == "/retried" for request in shop.requests) == runs
+    assert not faults
+
+
 def test_langchain_tools_outside_a_graph(client, shop):
     from langchain_core.tools import ToolException
     from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -99,6 +126,7 @@ def test_langchain_tools_outside_a_graph(client, shop):
     assert shop.effects(ids[0])[0].json == args
     edited = call(awkward, {"config": 2}, "a")
     assert edited.status == "error" and ids[2] in edited.text
+    assert "may have taken effect" in edited.text
     assert call(echo, {}).content == [{"type": "image", "base64": "aGk=", "mime_type": "image/png"}]
     with pytest.raises(ToolException, match="no refund is this large"):
         refund.invoke({"order": "A", "amount": 50_000})

@@ -7,11 +7,13 @@ import pytest
 from mcp_types import methods
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
+from interlock.replies import tool_result
 from interlock.store.credentials import by_token
 from interlock_gateway.mcp import calling, wire
 from interlock_gateway.mcp.messages import Message
 from interlock_gateway.mcp.toolbox import Toolbox
 from interlock_gateway.service import Gateway
+from tests.harness import Reply
 from tests.harness.waiting import free_port
 
 
@@ -133,3 +135,19 @@ def test_a_call_attaches_until_a_while_after_its_action_ends(project, agent, cli
     client.cancel(first)
     client.wait(first)
     assert project.in_store(call) != first
+
+
+def test_a_stream_that_ends_without_its_answer_is_an_error(project, agent, target):
+    target.on("/", Reply(body=b": waiting\n\n", headers={"Content-Type": "text/event-stream"}))
+    [answer] = over_stdio(project, agent, [refund_with(1, "0")], "--url", target.url).values()
+    assert "may go on" in answer["error"]["message"]
+
+
+@pytest.mark.parametrize(("number", "passes"), [(2**63 + 1, True), (2**70 + 1, False)])
+def test_an_upstream_result_with_a_long_id_loses_no_digit(number, passes):
+    image = {"type": "image", "data": "aGk=", "mimeType": "image/png"}
+    result = {"content": [image], "structuredContent": {"id": number}, "isError": False}
+    action = {"id": "DEC-1", "action": "s.echo", "status": "executed", "ended_at": "now"}
+    told = tool_result(action | {"result": json.dumps(result), "truncated": False}, "mcp")
+    assert (told == result) is passes
+    assert str(number) in json.dumps(told)

@@ -1,15 +1,23 @@
 """The client behind a proxy that loses answers."""
 
+import json
+
 import httpx
 import pytest
+from click.testing import CliRunner
 
 from interlock import errors
+from interlock.adapters.calling import calling
 from interlock.client import Client, Pending, Unanswered
+from interlock_gateway.cli import main, remote
 from tests.harness import Reply, Target
 from tests.harness.waiting import free_port
 
 REFUND = {"order": "A", "amount": 5}
-SHED = Reply(429, {"detail": "slow down"}, {"Content-Type": "application/problem+json"})
+PROBLEM = {"Content-Type": "application/problem+json"}
+SHED = Reply(429, {"detail": "slow down"}, PROBLEM)
+STORE_GONE = Reply(503, {"detail": "the store is unavailable"}, PROBLEM)
+NO_ROUTE = Reply(404, b"page not found")  # as a proxy answers while it has no gateway behind it
 LOST = Reply(hang_up=True)
 
 
@@ -42,10 +50,13 @@ def test_lost_answers_are_asked_for_again_with_one_effect(proxy, agent, shop):
     assert len(shop.effects(action.id)) == 1
 
 
-def test_giving_up_hands_over_the_key_to_find_out_with(proxy, agent, client):
-    proxy.faults += [LOST]
+@pytest.mark.parametrize(
+    ("faults", "retry_for"), [([LOST], 0), ([STORE_GONE], 0), ([LOST, NO_ROUTE], 60)]
+)
+def test_giving_up_hands_over_the_key_to_find_out_with(proxy, agent, client, faults, retry_for):
+    proxy.faults += faults
     with pytest.raises(Unanswered) as raised:
-        Client(proxy.url, agent.token, retry_for=0).submit("refund.issue", REFUND)
+        Client(proxy.url, agent.token, retry_for=retry_for).submit("refund.issue", REFUND)
     again = client.submit("refund.issue", REFUND, idempotency_key=raised.value.idempotency_key)
     assert again.id == proxy.answers[0]["id"]
 
@@ -64,8 +75,25 @@ def test_a_vote_that_may_have_arrived_is_not_sent_again(proxy, project, client):
     assert len(proxy.answers) == 1 and client.wait(waiting)
 
 
-def test_an_acknowledged_action_is_pending_when_the_gateway_goes_away(proxy, agent):
-    proxy.faults += [None, LOST]
+def test_the_command_does_not_call_a_lost_answer_an_ordinary_error(proxy, agent, monkeypatch):
+    monkeypatch.setattr(remote, "_PATIENCE_SECONDS", 0)
+    proxy.faults += [LOST]
+    env = {"INTERLOCK_URL": proxy.url, "INTERLOCK_TOKEN": agent.token}
+    done = CliRunner(env=env).invoke(main, ["submit", "refund.issue", json.dumps(REFUND)])
+    assert done.exit_code == 5 and "idempotency key" in done.stderr
+
+
+def test_a_tool_that_loses_the_gateway_says_that_its_action_stands(proxy, agent, client):
+    [offer] = [one for one in client.catalogue() if one.name == "refund.issue"]
+    proxy.faults += [None, NO_ROUTE]
+    behind = Client(proxy.url, agent.token)
+    with pytest.raises(Pending, match="is pending approval"):
+        behind.carry_out(calling(behind.endpoint, offer, REFUND | {"amount": 500}, {}))
+
+
+@pytest.mark.parametrize("fault", [LOST, NO_ROUTE])
+def test_an_acknowledged_action_is_pending_when_the_gateway_goes_away(proxy, agent, fault):
+    proxy.faults += [None, fault]
     client = Client(proxy.url, agent.token, retry_for=0)
     with pytest.raises(Pending) as raised:
         client.run("refund.issue", REFUND | {"amount": 500}, wait=2)

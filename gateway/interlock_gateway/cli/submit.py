@@ -51,6 +51,7 @@ def submit(
     A VALUE is text, unless the action's schema asks for something else. The exit code is 0 if the
     action was executed, 3 if it had no effect, 4 if it is pending or running, and 5 if unknown.
     """
+    from interlock.client import Unanswered
     from interlock.client.operations import finishing
 
     if options["subject"] is not None:
@@ -67,10 +68,14 @@ def submit(
             return next((one.schema for one in client.catalogue() if one.name == action), {})
 
         given = gather_params(params, words, schema)
-        if wait is None:
-            answer = client.submit(action, given, **options)
-        else:
-            answer = client.carry_out(finishing(client.endpoint, action, given, wait, options))  # type: ignore[arg-type]
+        try:
+            if wait is None:
+                answer = client.submit(action, given, **options)
+            else:
+                answer = client.carry_out(finishing(client.endpoint, action, given, wait, options))  # type: ignore[arg-type]
+        except Unanswered as error:
+            say(f"Error: {one_line(str(error))}")
+            raise SystemExit(_EXIT_CODES["unknown"]) from None
     print_json(answer.data)
     say(str(answer))
     raise SystemExit(_EXIT_CODES.get(answer.status, _NO_EFFECT))

@@ -15,15 +15,12 @@ import msgspec
 
 from interlock.client import Client
 from interlock.client.exchange import problem_in
-from interlock.errors import InterlockError
+from interlock.errors import InterlockError, Unavailable
 from interlock_gateway.mcp import wire
 from interlock_gateway.mcp.wire import Fault, member
 
 _CALLS_AT_ONCE = 256
-_BROKEN = (
-    "the connection to the gateway broke, and the action may go on; "
-    "an identical call will attach to it and fetch its result"
-)
+_BROKEN = f"The connection to the gateway broke. {wire.MAY_GO_ON}"
 
 
 class _Params(TypedDict, total=False):
@@ -142,8 +139,12 @@ def _is_stream(response: httpx.Response) -> bool:
 
 def _events(response: httpx.Response) -> Iterator[bytes]:
     # Not `iter_lines`, which also breaks at U+2028 inside a string.
-    rest = b""
+    rest = last = b""
     for chunk in response.iter_bytes():
         *lines, rest = (rest + chunk).split(b"\n")
         for line in lines:
-            yield line[6:] if line.startswith(b"data: ") else b""
+            data = line[6:] if line.startswith(b"data: ") else b""
+            last = data or last
+            yield data
+    if member(_envelope_of(last), "id") is None:
+        raise Unavailable(_BROKEN)  # a proxy may end a stream tidily, and the client would wait on

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from interlock import replies
-from interlock.errors import Forbidden, InvalidInput, NotFound, TooLarge, Unavailable
+from interlock.errors import Forbidden, InvalidInput, NotFound, Overloaded, TooLarge, Unavailable
 from interlock.jsonio import parse
 from interlock.models.credential import Credential
 from interlock.tools import STATUS_TOOL
@@ -102,8 +102,10 @@ async def _call(request: Request, caller: Credential, message: Message) -> Respo
         traceparent = request.headers.get("traceparent")
     try:
         await call.start(name, arguments or {}, traceparent)
-    except (InvalidInput, NotFound, Unavailable) as error:
+    except (InvalidInput, NotFound, Overloaded) as error:
         return json_response(message.reply(replies.refusal(error)))
+    except Unavailable as error:  # the store may have gone away as it committed
+        return json_response(message.reply(replies.refusal(error, wire.MAY_GO_ON)))
     if not call.is_over and "text/event-stream" in request.headers.get("accept", ""):
         headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
         return StreamingResponse(_events(call, message), 200, headers, "text/event-stream")

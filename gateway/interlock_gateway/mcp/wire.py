@@ -17,6 +17,7 @@ HEADER_MISMATCH = -32020
 UNSUPPORTED_VERSION = -32022
 
 LONGEST_WAIT = 45  # seconds; common clients give up at about 60
+MAY_GO_ON = "The action may go on; an identical call will attach to it and fetch its result."
 
 
 class Fault(Exception):
