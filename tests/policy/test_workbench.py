@@ -127,6 +127,8 @@ def test_a_mistake_in_a_case_is_an_error_with_its_line(cli, write, case, said):
 
 def test_no_tests_or_too_little_coverage_is_a_failure(cli, write):
     assert "no tests in policies" in cli("policy", "test", code=1).stderr
+    write("policies/shop_test.yaml", "")
+    assert "has a list under `cases:`" in cli("policy", "test", code=1).stderr
     write("policies/shop_test.yaml", table("{params: {amount: 5}, verdict: ALLOW}"))
     cli("policy", "test")
     cli("policy", "test", "--require-coverage", code=1)

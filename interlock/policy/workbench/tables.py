@@ -57,6 +57,8 @@ def run_tables(checked: Checked, admission: Admission, tables: dict[str, str]) -
 def _read(file: str, text: str, admission: Admission) -> Iterator[_Case]:
     written, line = parse(file, text), 1
     try:
+        if not isinstance(written, list | dict):
+            raise InvalidInput("a case table has a list under `cases:`, and this file has none")
         table = convert({"cases": written} if isinstance(written, list) else written, _Table)
         for given in table.cases:
             if not isinstance(given, Mapping):
