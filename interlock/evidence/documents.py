@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import math
 from collections.abc import Iterator
 from itertools import count
 from typing import IO, Any
@@ -54,15 +55,28 @@ def _is_one_document(head: bytes) -> bool:
 
 
 def parse(document: bytes) -> dict[str, Any]:
+    return _object(_value(document))
+
+
+def parse_each(document: bytes) -> list[dict[str, Any]]:
+    """An object, or an array of them, which is how the API gives an action's traces."""
+    value = _value(document)
+    return list(map(_object, value if isinstance(value, list) else [value]))
+
+
+def _value(document: bytes) -> Any:
     if len(document) > MAX_DOCUMENT:
         raise InvalidInput(f"it is longer than {MAX_DOCUMENT >> 20} MiB")
     try:
-        value = jsonio.parse(document.rstrip())
+        return jsonio.parse(document.rstrip())
     except InvalidInput as error:
         as_text(document)
         cause = str(error).replace("at line 1 column", "at column")
         hint = "; several records take one line each" if "trailing characters" in cause else ""
         raise InvalidInput(cause + hint) from None
+
+
+def _object(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidInput("it is not a JSON object; evidence has one object on each line")
     return value
@@ -77,6 +91,22 @@ def parse_record(document: bytes) -> tuple[dict[str, Any], Any]:
         what = "a Sentinel trace, not an SRF record" if "trace_id" in record else "no SRF record"
         raise InvalidInput(f"it is {what}: it has no srf_version")
     return record, record.pop("integrity", None)
+
+
+def canonical(value: dict[str, Any]) -> bytes:
+    """A number such as 1e999 is read as infinity and written as null, so it could pass for one."""
+    content = jsonio.canonical(value)
+    if b"null" in content and _overflows(value):
+        raise InvalidInput("it holds a number too large to have a canonical form")
+    return content
+
+
+def _overflows(value: Any) -> bool:
+    if type(value) is dict:
+        return any(map(_overflows, value.values()))
+    if type(value) is list:
+        return any(map(_overflows, value))
+    return type(value) is float and math.isinf(value)
 
 
 def _without_nulls(value: Any) -> Any:

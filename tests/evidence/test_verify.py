@@ -6,6 +6,7 @@ import json
 import random
 import subprocess
 import zipfile
+import zlib
 
 import pytest
 
@@ -224,3 +225,40 @@ def test_a_damaged_zip_fails_or_still_holds_the_same_files():
         damaged[chance.randrange(-1500, 1500)] ^= 1 << chance.randrange(8)
         if verify_bundle(io.BytesIO(damaged), keys).verified:
             assert unzipped(damaged) == FILES
+
+
+@pytest.mark.parametrize("number", [b"1e999", b"-1E+999", b"9" * 400 + b".5"], ids=len)
+def test_a_number_that_overflows_does_not_pass_for_null(number, tmp_path):
+    traces = ndjson(LEDGER.traces).replace(b'"override_by":null', b'"override_by":' + number, 1)
+    assert fault(verify(tmp_path, EXPORT, NOTE, traces=traces))["line"] == 1
+    (body,) = Ledger(1, records={0: record(0, actors=[None])}).bodies
+    assert verify(tmp_path, body)["verified"]
+    assert fault(verify(tmp_path, body.replace(b"null", number)))["record"] == record_id(0)
+    assert run("inspect", tmp_path / "evidence").exit_code == 1
+
+
+@pytest.mark.parametrize("ending", [b"", b"\v", b"\n\n", b"\n ", b"\r\n"])
+def test_no_byte_of_the_manifests_signature_may_change(ending, tmp_path):
+    changed = FILES | {"manifest.sig": FILES["manifest.sig"][:-1] + ending}
+    assert fault(verify(tmp_path, zipped(changed)))["file"] == "manifest.sig"
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_text_behind_a_files_stated_size_is_noticed(method, tmp_path):
+    file, signed = io.BytesIO(), FILES["report.html"]
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, data in (FILES | {"report.html": signed + b"<p>All approved"}).items():
+            archive.writestr(name, data)
+        entry = archive.getinfo("report.html")
+        entry.file_size, entry.CRC = len(signed), zlib.crc32(signed)
+    assert fault(verify(tmp_path, file.getvalue()))["file"] == "report.html"
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_record_verifies_with_its_traces_as_the_api_lists_them(indent, tmp_path):
+    def findings(traces):
+        return verify(tmp_path, LEDGER.bodies[1], traces=json.dumps(traces, indent=indent).encode())
+
+    assert findings([trace(1)])["traces"]["status"] == "valid"
+    assert fault(findings([trace(1) | {"override_by": "dana"}]))["step"] == "T2"
+    assert fault(findings([trace(1), trace(1)]))["step"] == "T3"

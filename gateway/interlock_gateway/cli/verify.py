@@ -50,7 +50,7 @@ _MOST_PROCESSES = 8  # past this, the one process that follows the chain is the 
 @click.option(
     "--traces",
     type=_FILE,
-    help="From an `export --format sentinel` made after FILE, to check the traces too.",
+    help="Traces to check too, from the API or an `export --format sentinel` made after FILE.",
 )
 @click.option(
     "--partial", is_flag=True, help="FILE is not the whole ledger; prove no completeness."
@@ -203,7 +203,7 @@ def inspect(file: IO[bytes], as_json: bool) -> None:
     for number, document in documents.lines(file):
         try:
             record, integrity = documents.parse_record(document)
-            content = jsonio.canonical(record)
+            content = documents.canonical(record)
         except InvalidInput as error:
             raise InvalidInput(f"{file.name}: line {number}: {error}") from None
         digest = jsonio.fingerprint(content)

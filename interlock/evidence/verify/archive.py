@@ -1,7 +1,9 @@
 """Steps B1, B2 and B6: a bundle's zip, which may be hostile until its manifest is verified."""
 
+import copy
 import hashlib
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -21,6 +23,7 @@ from interlock.evidence.verify.report import Fault
 _MAX_DIRECTORY = 8 * 1024 * 1024
 # A file a little larger than the manifest says is still read, to name the record at fault.
 _SLACK = 1024 * 1024
+_SIGNATURE = re.compile(r"(\S+) (\S+)\n")
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -76,23 +79,29 @@ class Archive:
                 raise Fault("files", "B1", cause, entry.filename[:200])
         self._sizes = {entry.filename: entry.file_size for entry in entries}
 
+    def _open(self, name: str) -> IO[bytes]:
+        """`zipfile` stops at the stated size, but other tools unpack on, so look past it."""
+        entry = copy.copy(self._zip.getinfo(name))
+        entry.file_size += 1
+        return self._zip.open(entry)
+
     def read(self, name: str, limit: int) -> bytes:
         if name not in self._sizes:
             raise Fault("files", "B1", f"the zip has no {name} at its top, so it is not a bundle")
         if self._sizes[name] > limit:
             raise Fault("files", "B1", f"it is larger than {limit:,} bytes", name)
-        with _undamaged(name), self._zip.open(name) as file:
+        with _undamaged(name), self._open(name) as file:
             return b"".join(iter(lambda: file.read(_SLACK), b""))
 
     def lines(self, name: str) -> Iterator[documents.Line]:
         if name not in self._sizes:
             raise Fault("files", "B2", "it was removed", name)
-        with _undamaged(name), self._zip.open(name) as file:
+        with _undamaged(name), self._open(name) as file:
             yield from documents.lines(file)
 
     def digest(self, name: str) -> str:
         digest = hashlib.sha256()
-        with _undamaged(name), self._zip.open(name) as file:
+        with _undamaged(name), self._open(name) as file:
             while chunk := file.read(_SLACK):
                 digest.update(chunk)
         return digest.hexdigest()
@@ -100,10 +109,14 @@ class Archive:
     def signed_manifest(self, keys: Keys) -> tuple[layout.Manifest, str]:
         """The manifest and its key's id. After this, no file is far larger than was signed."""
         data = self.read(layout.MANIFEST, layout.MAX_MANIFEST)
-        key_id, _, encoded = self.read(layout.SIGNATURE, 1024).decode("latin-1").partition(" ")
+        line = _SIGNATURE.fullmatch(self.read(layout.SIGNATURE, 1024).decode("latin-1"))
+        if not line:
+            cause = "it was changed: it is not a key's id and a signature on one line"
+            raise Fault("signature", "B2", cause, layout.SIGNATURE)
+        key_id, encoded = line.groups()
         if key_id not in keys:
             raise Fault("signature", "B2", untrusted(f"key {key_id[:64]}"), layout.MANIFEST)
-        signature = decode_base64(encoded.strip()) or b""
+        signature = decode_base64(encoded) or b""
         if not keys[key_id].signed(layout.manifest_statement(data), signature):
             cause = "it was changed or forged: its signature does not match"
             raise Fault("signature", "B2", cause, layout.MANIFEST)

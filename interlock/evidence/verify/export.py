@@ -116,7 +116,8 @@ class _WholeLedger(Order):
                 "completeness",
                 "L2",
                 f"the record at position {self._size} was removed or moved, and this is position "
-                f"{record.position} (for a part of a ledger, pass --partial and no checkpoint)",
+                f"{record.position} (for one record or a filtered export, pass --partial and no "
+                "checkpoint)",
             )
         super().add(record)
         if record.checkpoint_id not in self._ids:
@@ -155,6 +156,7 @@ class _WholeLedger(Order):
         end = f"ends with {self.last.id}" if self.last else "is empty"
         cause = (
             f"the tail is missing from position {self._size} on: the file {end}, short of "
-            f"{describe(checkpoint)}. If that was taken after the export, export again"
+            f"{describe(checkpoint)}. If that was taken after the export, export again, "
+            "with --save-checkpoint to get one that matches"
         )
         return Fault("completeness", "L5", cause, position=self._size)

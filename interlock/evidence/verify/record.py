@@ -115,7 +115,7 @@ def _check_batch(keys: Keys, batch: list[Line]) -> Batch:
 def check_record(line: int, document: bytes, keys: Keys) -> Checked:
     try:
         record, members = documents.parse_record(document)
-        record_hash = jsonio.fingerprint(record)
+        record_hash = jsonio.fingerprint(documents.canonical(record))
     except InvalidInput as error:
         raise Fault("signature", "R1", str(error)) from None
 

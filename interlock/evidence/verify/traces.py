@@ -30,7 +30,7 @@ def record_id_of(trace: Any) -> str:
 
 
 class TraceCheck:
-    """Reads traces only as far as the records need, so it holds just those of waiting actions."""
+    """Reads traces only as far as the records need, and keeps the hashes of those it passes."""
 
     def __init__(self, lines: Iterable[documents.Line], file: str) -> None:
         self._file = file
@@ -42,15 +42,16 @@ class TraceCheck:
     def _read(self, lines: Iterable[documents.Line]) -> Iterator[_Trace]:
         for number, document in lines:
             try:
-                trace = documents.parse(document)
-                if "policy_result" not in trace:
-                    raise InvalidInput("it is not a trace from `export --format sentinel`")
-                name, digest = str(trace.get("trace_id")), jsonio.fingerprint(trace)
+                for trace in documents.parse_each(document):
+                    if "policy_result" not in trace:
+                        raise InvalidInput("it is not a trace from `export --format sentinel`")
+                    name = str(trace.get("trace_id"))
+                    if name in self._ahead:
+                        raise InvalidInput(f"trace {name[:64]} is repeated")
+                    digest = jsonio.fingerprint(documents.canonical(trace))
+                    yield _Trace(name, number, digest, hash(record_id_of(trace)))
             except InvalidInput as error:
                 raise Fault("traces", "T1", str(error), self._file, number) from None
-            if name in self._ahead:
-                raise Fault("traces", "T1", f"trace {name[:64]} is repeated", self._file, number)
-            yield _Trace(name, number, digest, hash(record_id_of(trace)))
 
     def _take(self, name: str) -> _Trace | None:
         if name in self._ahead:
