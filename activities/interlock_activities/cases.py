@@ -1,5 +1,6 @@
 """Gathers what policy must see of an action: its one parameter value, facts and charges."""
 
+import logging
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -8,6 +9,7 @@ import orjson
 
 from interlock.config import Config
 from interlock.errors import InvalidInput, Unavailable
+from interlock.faults import describe
 from interlock.jsonio import canonical, fingerprint
 from interlock.lifecycle.judging import Judgement
 from interlock.models.action import Action, Evaluation, FactRef
@@ -18,6 +20,8 @@ from interlock.policy.inputs import encode, policy_input
 from interlock.store import budgets
 from interlock.store.budgets import Charge
 from interlock_activities.executors.registry import Registry
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -79,6 +83,10 @@ async def prepare(
         case.refusal = ("invalid_params", str(error))
     except Unavailable as error:
         case.refusal = ("policy_error", str(error))
+    except Exception as error:
+        # It would happen again at every try, and the action would never end.
+        log.error("%s could not be prepared for policy: %s", action.id, describe(error))
+        case.refusal = ("policy_error", f"preparing it for policy raised {type(error).__name__}")
     return case
 
 

@@ -29,6 +29,7 @@ class LivePolicy:
         self._unloadable: tuple[str, int] | None = None  # a live revision, and when it failed
         self._changing = asyncio.Lock()
         self._closing: set[asyncio.Task[None]] = set()
+        _log_warnings(engine)
 
     @property
     def revision(self) -> str:
@@ -111,3 +112,9 @@ class LivePolicy:
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)
         self._engine, self._unloadable = engine, None
+        _log_warnings(engine)
+
+
+def _log_warnings(engine: Engine) -> None:
+    for warning in engine.warnings:
+        log.warning("%s", warning)

@@ -37,7 +37,8 @@ class PolicyEval:
 
         others = [action for action in actions if not needs_verdict(action, now)]
         plan = plan_for([*judged, *(a for a in others if a.stage != "waiting")], self._store.now())
-        if again := [*again, *([action.id for action in group] for group in slow)]:
+        again += [[action.id for action in group] for group in slow]
+        if again:
             plan.setdefault("judge", []).extend(again)
         if waiting := [action.id for action in others if action.stage == "waiting"]:
             plan["review"] = waiting

@@ -11,6 +11,7 @@ from interlock.models.credential import Credential, folded
 from interlock.store import Store
 
 _RUNNING = "SELECT count(*) FROM actions WHERE status = 'running'"
+_RUNNING_BY_NAME = f"{_RUNNING} AND name = ?"
 _PENDING = "SELECT count(DISTINCT action_id) FROM seats WHERE agent = ?"
 
 
@@ -67,9 +68,13 @@ class Limits:
         self._store, self._limits = store, store.config.limits
         self._running = _Gauge(store, self._limits.running, _RUNNING)
         self._agents: dict[str, tuple[_Bucket, _Gauge]] = {}
+        self._reserves: dict[str | None, _Gauge] = {}
 
-    async def check(self, agent: Credential) -> InterlockError | None:
-        """Raises under overload. Returns the refusal that a repeat of a request may get past."""
+    async def check(self, agent: Credential, action: str | None) -> InterlockError | None:
+        """Raises under overload. Returns the refusal that a repeat of a request may get past.
+
+        `action` is None for a name that is not on offer.
+        """
         limits, name = self._limits, folded(agent.holder)
         if name not in self._agents:
             pending = _Gauge(self._store, limits.pending, _PENDING, name)
@@ -78,17 +83,27 @@ class Limits:
         if not rate.take():
             raise Overloaded(f"this agent may ask for {limits.rate} actions a second")
         may_wait = await pending.take()
-        if not await self._running.take():
+        if not (await self._running.take() or (action and await self._reserve(action).take())):
             raise Unavailable(f"the gateway is full: {limits.running} actions are running")
         if not may_wait:
             return Overloaded(f"this agent has {limits.pending} actions waiting for approval")
         return None
 
+    def _reserve(self, action: str | None) -> _Gauge:
+        """Room that each action keeps in a full gateway, so one dead target stops no other."""
+        if action not in self._reserves:
+            room = self._limits.running // 16
+            self._reserves[action] = _Gauge(self._store, room, _RUNNING_BY_NAME, action)
+        return self._reserves[action]
+
     @contextmanager
-    def storing(self) -> Iterator[None]:
+    def storing(self, action: str | None) -> Iterator[None]:
         """Wraps an action's first commit, or a burst would all get in before any was counted."""
+        reserve = self._reserve(action)
         self._running.uncommitted += 1
+        reserve.uncommitted += 1
         try:
             yield
         finally:
             self._running.uncommitted -= 1
+            reserve.uncommitted -= 1

@@ -88,10 +88,12 @@ class Gateway:
             raise InvalidInput("an Idempotency-Key has 1 to 255 printable characters")
         if self.draining.is_set():
             raise Unavailable("this gateway is shutting down")
-        refusal = await self._limits.check(caller)
+        catalogue = await self.catalogue()
+        offered = request.action if request.action in catalogue.actions else None
+        refusal = await self._limits.check(caller, offered)
         if refusal and not idempotency_key:
             raise refusal
-        action, originals = await new_action(self.store, await self.catalogue(), caller, request)
+        action, originals = await new_action(self.store, catalogue, caller, request)
         if traceparent and _TRACEPARENT.fullmatch(traceparent):
             action.traceparent = traceparent
         request_hash = hash_of_request(action, request) if idempotency_key else None
@@ -99,7 +101,7 @@ class Gateway:
         key = idempotency_key and fingerprint(idempotency_key.encode(errors="surrogatepass"))
         arrival = admitting.Arrival(action, originals, key, request_hash, key_lasts, refusal)
         with Watch(self.store.news, action.id, _has_answer) as watch:
-            with self._limits.storing():
+            with self._limits.storing(offered):
                 stored = await self.store.write(admitting.admit, arrival)
             if stored.id == action.id:
                 await watch.wait(wait)
@@ -135,6 +137,9 @@ class Gateway:
             or access.has_role(caller, ADMIN)
         ):
             raise Forbidden("only its submitter, its requester or an admin may cancel an action")
+        # A refusal inside the transaction would roll back everyone who shares its commit.
+        if not sealing.needs_cancelling(action):
+            return action
         return await self.store.transact(sealing.cancel, action_id, caller)
 
     async def vote(self, caller: Credential, action_id: str, vote: VoteBody) -> Action:

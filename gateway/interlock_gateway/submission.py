@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from interlock.errors import InvalidInput
 from interlock.jsonio import check_limits, parse
@@ -18,12 +25,19 @@ Fingerprint = Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")
 ActionId = Annotated[str, StringConstraints(pattern=f"^{ACTION_ID.pattern}$")]
 
 
+def _narrow(name: str) -> str:
+    """These share an index row with the subject's id, and PostgreSQL ends a row at 2,704 bytes."""
+    if len(name.encode()) > MAX_NAME:
+        raise ValueError(f"must be at most {MAX_NAME} bytes as UTF-8")
+    return name
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class SubjectBody(Body):
-    type: Annotated[Name, StringConstraints(pattern=r"^[^/\x00]*$")]
+    type: Annotated[Name, StringConstraints(pattern=r"^[^/\x00]*$"), AfterValidator(_narrow)]
     id: Name
 
 
@@ -62,7 +76,7 @@ Reported = Annotated[Retrieval | ModelCall | ToolCall, Field(discriminator="type
 
 
 class Submission(Body):
-    action: Name
+    action: Annotated[Name, AfterValidator(_narrow)]
     params: dict[str, Any] = Field(default_factory=dict)
     subject: SubjectBody | None = None
     on_behalf_of: Name | None = None
@@ -108,4 +122,4 @@ def explain(error: Any) -> str:
         "union_tag_invalid": "an agent may report only retrieval, model_call and tool_call events",
     }
     place = one_line(".".join(map(str, error["loc"])), 100) or "the body"
-    return f"{place}: {problems.get(error['type'], error['msg'])}"
+    return f"{place}: {problems.get(error['type'], error['msg'].removeprefix('Value error, '))}"

@@ -1,12 +1,11 @@
 """Builds SRF 0.1 records, ready to sign: no nulls, and no `integrity` yet."""
 
-import getpass
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from interlock.clock import rfc3339
 from interlock.config.evidence import EvidenceConfig
-from interlock.models.act import Act
+from interlock.models.act import Act, os_user
 from interlock.models.action import Action, Ending, Evaluation, FollowUp, Subject, TraceRef, Vote
 from interlock.models.credential import Credential
 
@@ -62,7 +61,7 @@ def act_record(record_id: str, act: Act, custody: Custody) -> Record:
     }
     outcome = {"type": "outcome", "status": "executed", "adverse": False}
     record = _record(record_id, act.subject, [(now, done), (now, outcome)], custody)
-    operator = {"kind": "human", "id": getpass.getuser(), "identity_provider": "os"}
+    operator = {"kind": "human", "id": os_user(), "identity_provider": "os"}
     record["agent"] = {"id": "interlock"}
     record["actors"] = [{**(_actor(act.by) if act.by else operator), "role": "operator"}]
     record["provenance"]["source_type"] = "operator"

@@ -14,7 +14,7 @@ from interlock.models.catalogue import Catalogue, Definition
 from interlock.models.outcome import Outcome
 from interlock.store import Transaction, ledger
 
-_VERDICT_LASTS = 10 * SECOND
+_VERDICT_LASTS = 10 * SECOND  # beyond the time that OPA may take to give it
 
 
 class Bid(NamedTuple):
@@ -66,7 +66,7 @@ def _gate(
         or catalogue.revision != tx.state.catalogue
         or definition.digest != evaluation.definition
         or evaluation.verdict.revision != tx.state.policy
-        or evaluation.at + _VERDICT_LASTS < tx.now
+        or evaluation.at + tx.config.opa.timeout + _VERDICT_LASTS < tx.now
         or evaluation.verdict.result == "DENY"
         or (not is_met(approval) if approval else evaluation.verdict.result != "ALLOW")
     ):

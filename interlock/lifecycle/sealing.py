@@ -30,10 +30,9 @@ def end(
     return action.ending
 
 
-async def seal_ended(tx: Transaction, batches: list[list[str]]) -> list[None]:
-    actions = await tx.actions(action_id for ids in batches for action_id in ids)
-    await seal(tx, actions.values())
-    return [None] * len(batches)
+async def seal_ended(tx: Transaction, ids: list[str]) -> list[None]:
+    await seal(tx, (await tx.actions(ids)).values())
+    return [None] * len(ids)
 
 
 async def seal(tx: Transaction, actions: Iterable[Action]) -> None:
@@ -84,17 +83,23 @@ def keep_result(
     return ResultRef(result.fingerprint, result.media, result.truncated)
 
 
-async def cancel(tx: Transaction, action_id: str, by: Credential) -> Action:
-    action = await tx.action(action_id)
+def needs_cancelling(action: Action) -> bool:
+    """False if it is cancelled already. Raises Conflict if it is too late."""
     if action.status == "cancelled":
-        return action
+        return False
     if action.ending:
         raise Conflict(f"it is too late to cancel: this action is {action.ending.status}")
     if action.claim:
         raise Conflict("it is too late to cancel: this action has been dispatched")
-    end(tx, action, "cancelled", None, f"cancelled by {by.holder}").by = by
-    action.provisional = False
-    await seal(tx, [action])
+    return True
+
+
+async def cancel(tx: Transaction, action_id: str, by: Credential) -> Action:
+    action = await tx.action(action_id)
+    if needs_cancelling(action):
+        end(tx, action, "cancelled", None, f"cancelled by {by.holder}").by = by
+        action.provisional = False
+        await seal(tx, [action])
     return action
 
 

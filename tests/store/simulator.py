@@ -91,7 +91,7 @@ class Simulator:
         await self.store.write(claiming.finish, (attempt, Outcome(status, "detail")))
 
     async def seal(self, action):
-        await self.store.write(sealing.seal_ended, [action.id])
+        await self.store.write(sealing.seal_ended, action.id)
         return await self.read(action)
 
     async def read(self, action):

@@ -1,12 +1,11 @@
 """Links that sign one person in, once and soon. They hold no key, so a terminal may show them."""
 
-import getpass
-import os
 import re
 from collections.abc import Sequence
 
 from interlock.clock import MINUTE
 from interlock.errors import Forbidden, Unauthenticated
+from interlock.models.act import os_user
 from interlock.models.credential import ADMIN, Credential
 from interlock.policy.source import read_source
 from interlock.store import Store, Transaction, credentials, tickets
@@ -20,17 +19,10 @@ _ROLE = re.compile(r'role"?\s*:=?\s*"([\w.:@/-]{1,256})"')
 
 async def sign_in_link(store: Store, person: str | None = None, roles: Sequence[str] = ()) -> str:
     """By default for whoever runs this process, with every role that the policies spell out."""
-    holder = credentials.checked_name(_os_user() if person is None else person, "an id")
+    holder = credentials.checked_name(os_user() if person is None else person, "an id")
     granted = {credentials.checked_name(role, "a role") for role in roles} or _every_role(store)
     token = await store.transact(tickets.issue, Link(holder, tuple(sorted(granted))), LASTS)
     return f"{store.config.gateway.url}/sign-in/link?code={token}"
-
-
-def _os_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under a number with no name
-        return f"user-{os.getuid()}"
 
 
 def _every_role(store: Store) -> set[str]:

@@ -1,7 +1,6 @@
 """What `interlock init --pack mcp` does once the pack's files are written."""
 
 import asyncio
-import getpass
 import json
 import os
 import shutil
@@ -10,6 +9,7 @@ import sysconfig
 from pathlib import Path
 
 from interlock.config import Config, load_config
+from interlock.models.act import os_user
 from interlock.models.credential import ADMIN
 from interlock.store import open_store
 from interlock.store.credentials import create_key
@@ -26,7 +26,7 @@ def set_up(folder: Path) -> None:
     written, wanted = (json.dumps(words, ensure_ascii=False) for words in ([_SERVER], command))
     path.write_text(path.read_text(encoding="utf-8").replace(written, wanted), encoding="utf-8")
 
-    config, developer = load_config(folder), getpass.getuser()
+    config, developer = load_config(folder), os_user()
     agent_key, own_key = asyncio.run(_make_keys(config, developer))
     say("")
     say("Add this to your agent's MCP config. It holds the agent's key, so do not commit it.")

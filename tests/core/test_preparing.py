@@ -1,0 +1,45 @@
+"""What a worker does about faults in the operator's own code and policy."""
+
+import pytest
+
+from tests.harness import Project, eventually
+
+MODULE = """
+from typing import Annotated
+
+from pydantic import PlainSerializer
+
+import interlock
+
+
+@interlock.action(name="split")
+def split(ways: Annotated[int, PlainSerializer(lambda ways: 100 // (100 // ways))]):
+    return ways
+"""
+POLICY = """
+package policies.main
+
+allow := true
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder, files = tmp_path_factory.mktemp("preparing"), {"sums.py": MODULE}
+    with Project(folder, "", POLICY, gateway='modules = ["sums"]', files=files) as running:
+        yield running
+
+
+def test_parameters_that_break_the_operators_code_are_a_recorded_denial(project):
+    agent = project.agent()
+    action = agent.submit("split", {"ways": 987654})
+    assert (action["status"], action["rule"]) == ("denied", "policy_error")
+    assert "987654" not in str(agent.record(action)) + project.log
+    assert agent.submit("split", {"ways": 4})["result"] == 4
+
+
+def test_a_policys_warnings_are_logged_at_each_load(project):
+    warning = "main.rego:{}: this `allow` applies to every action"
+    assert warning.format(3) in project.log
+    project.change_policy(POLICY.replace("allow", "\nallow"))
+    eventually(lambda: warning.format(4) in project.log)
