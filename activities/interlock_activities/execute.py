@@ -28,6 +28,11 @@ class Execute:
     async def _execute(self, ids: list[str]) -> None:
         originals = await self._store.originals(ids)
         attempts = await self._store.write(claim, Bid(ids, self._registry.catalogue))
+        if unread := [
+            a.action_id for a in attempts if (a.action_id, a.params_hash) not in originals
+        ]:
+            # Their function's defaults were filled in between that read and the claim.
+            originals |= await self._store.originals(unread)
         self._held.update(attempts)
         await asyncio.gather(
             *(self._attempt(a, originals.get((a.action_id, a.params_hash))) for a in attempts)

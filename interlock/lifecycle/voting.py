@@ -53,7 +53,7 @@ async def _cast(tx: Transaction, action: Action, ballot: Ballot) -> Action:
 def _open_to(ballot: Ballot, action: Action, now: int) -> Approval:
     approval = action.approval
     if approval is None:
-        raise Conflict(f"this action is {action.status}, and has not asked for approval")
+        raise Conflict("this action has not asked for approval")
     if reason := objection(ballot.voter, action, approval, now):
         raise Forbidden(reason)
     if action.stage != "waiting":

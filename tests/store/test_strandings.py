@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from types import SimpleNamespace
 
 import orjson
 import pytest
@@ -9,9 +10,12 @@ import pytest
 from interlock.clock import SECOND
 from interlock.config.limits import LimitsConfig
 from interlock.errors import Conflict, InvalidInput, Unavailable
-from interlock.lifecycle import admitting
+from interlock.jsonio import fingerprint
+from interlock.lifecycle import admitting, judging
+from interlock.models.outcome import Content, Outcome
 from interlock.store import halts
 from interlock.store.rows import read_record
+from interlock_activities.execute import Execute
 from interlock_activities.seal import Seal
 from interlock_gateway.arrivals import new_action
 from interlock_gateway.service import Gateway
@@ -104,3 +108,28 @@ async def test_a_gateway_filled_by_one_action_keeps_some_room_for_each_other(sim
         return sum(not isinstance(answer, Unavailable) for answer in answers)
 
     assert [await taken(name) for name in ("again", "pay", "not on offer")] == [32, 2, 0]
+
+
+@in_simulator
+async def test_an_execute_step_that_starts_before_the_verdict_runs_the_settled_parameters(sim):
+    action, settled, sent = await sim.admit(), b'{"amount":1,"currency":"EUR"}', []
+    sitting = await sim.sitting(action)
+    (judgement,) = sitting.judgements
+    judgement.seen.params_hash = fingerprint(settled)
+    judgement.originals.append(Content(settled, fingerprint(settled)))
+    read = sim.store.originals
+
+    async def read_and_then_judge(ids):
+        found = await read(ids)
+        await sim.store.write(judging.record_verdicts, sitting)
+        return found
+
+    async def perform(_name, _id, params):
+        sent.append(params)
+        return Outcome("executed", "done")
+
+    sim.store.originals = read_and_then_judge
+    await Execute(sim.store, SimpleNamespace(catalogue=CATALOGUE, perform=perform)).execute(
+        [action.id]
+    )
+    assert sent == [orjson.loads(settled)]
