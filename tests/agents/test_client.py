@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from interlock import client as sdk
 from interlock import errors
 from interlock.jsonio import fingerprint
-from tests.harness import eventually
+from tests.harness import Reply, eventually
 
 
 def refund(amount, order="A"):
@@ -164,3 +164,9 @@ def test_importing_the_client_loads_none_of_the_gateway():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "httpx" in loaded
     assert not loaded & {"pydantic", "temporalio", "fastapi", "mcp", "interlock.store"}
+
+
+def test_run_says_when_its_result_is_cut(client, shop, caplog):
+    shop.on("/endless", Reply(body={"text": "x" * 1_100_000}))
+    assert client.run("refund.issue", refund(5, "endless")).startswith('{"text"')
+    assert "only its beginning" in caplog.text

@@ -7,8 +7,10 @@ import pytest
 from mcp_types import methods
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
+from interlock.errors import Unavailable
 from interlock.replies import tool_result
 from interlock.store.credentials import by_token
+from interlock_gateway.api.app import create_app
 from interlock_gateway.mcp import calling, wire
 from interlock_gateway.mcp.messages import Message
 from interlock_gateway.mcp.toolbox import Toolbox
@@ -151,3 +153,19 @@ def test_an_upstream_result_with_a_long_id_loses_no_digit(number, passes):
     told = tool_result(action | {"result": json.dumps(result), "truncated": False}, "mcp")
     assert (told == result) is passes
     assert str(number) in json.dumps(told)
+
+
+def test_a_store_outage_is_not_called_a_refusal(project, agent, monkeypatch):
+    async def gone(*_, **__):
+        raise Unavailable("the store is unavailable")
+
+    monkeypatch.setattr(Gateway, "submit", gone)
+
+    async def call(store):
+        transport = httpx.ASGITransport(create_app(store.config, store))
+        headers = {"authorization": f"Bearer {agent.token}"}
+        async with httpx.AsyncClient(transport=transport, headers=headers) as http:
+            return (await http.post(f"{project.url}/mcp", content=refund_with(1, "0"))).json()
+
+    result = project.in_store(call)["result"]
+    assert result["isError"] and "may go on" in result["content"][0]["text"]
