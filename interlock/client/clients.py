@@ -1,14 +1,16 @@
 """The two clients. They carry out the plans in `operations`, and decide nothing themselves."""
 
-import asyncio
 import ssl
 import time
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import httpx
 
 from interlock.client.exchange import Endpoint, Plan
 from interlock.client.operations import Operations
+
+if TYPE_CHECKING:
+    import asyncio  # a quarter of this package's import time, so only AsyncClient loads it
 
 T = TypeVar("T")
 C = TypeVar("C", bound="_Connected")
@@ -20,6 +22,12 @@ def _next_step(plan: Plan[Any], answer: Answer) -> httpx.Request | float | StopI
         return plan.throw(answer) if isinstance(answer, Exception) else plan.send(answer)
     except StopIteration as end:
         return end.with_traceback(None)  # or a cycle would keep the answer in memory
+
+
+def _running_loop() -> "asyncio.AbstractEventLoop":
+    import asyncio
+
+    return asyncio.get_running_loop()
 
 
 class _Connected(Operations):
@@ -105,7 +113,7 @@ class AsyncClient(_Connected):
     @property
     def _http(self) -> httpx.AsyncClient:
         """A connection belongs to one event loop, and a client may outlive an `asyncio.run`."""
-        loop = asyncio.get_running_loop()
+        loop = _running_loop()
         if loop not in self._pools:
             for closed in [other for other in list(self._pools) if other.is_closed()]:
                 self._pools.pop(closed, None)
@@ -120,6 +128,8 @@ class AsyncClient(_Connected):
 
     async def _take(self, step: httpx.Request | float) -> Answer:
         if not isinstance(step, httpx.Request):
+            import asyncio
+
             await asyncio.sleep(step)
             return None
         try:
@@ -128,7 +138,7 @@ class AsyncClient(_Connected):
             return error
 
     async def aclose(self) -> None:
-        if pool := self._pools.pop(asyncio.get_running_loop(), None):
+        if pool := self._pools.pop(_running_loop(), None):
             await pool.aclose()
 
     async def __aenter__(self) -> Self:

@@ -163,7 +163,7 @@ def test_importing_the_client_loads_none_of_the_gateway():
     code = "import sys, interlock.client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "httpx" in loaded
-    assert not loaded & {"pydantic", "temporalio", "fastapi", "mcp", "interlock.store"}
+    assert not loaded & {"asyncio", "pydantic", "temporalio", "fastapi", "mcp", "interlock.store"}
 
 
 def test_run_says_when_its_result_is_cut(client, shop, caplog):
