@@ -50,6 +50,7 @@ async def write_bundle(
     file: IO[bytes],
     *,
     originals: bool = False,
+    policy_data: bool = False,
     extends: Sequence[int] = (),
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> Bundled:
@@ -66,7 +67,7 @@ async def write_bundle(
     old_sizes = sorted({*head.earlier, *extends})
     links = dict(zip(old_sizes, await proofs.consistency(database, old_sizes, size), strict=True))
     keys = await proofs.public_keys(database)
-    cover = Cover(scope, head.note, head.checkpoint, keys, originals, len(unfinished))
+    cover = Cover(scope, head.note, head.checkpoint, keys, originals, len(unfinished), policy_data)
 
     with BundleWriter(file, cover) as writer:
         async for page in exports.pages(

@@ -11,9 +11,11 @@ from playwright.sync_api import sync_playwright
 
 from interlock.evidence.bundle import report, sample
 from interlock.jsonio import fingerprint
+from interlock.policy.source import read_source
 from tests.core.shop import refund
 from tests.evidence.conftest import SECRET_NOTE
 from tests.evidence.ledgers import Ledger, fault, run, unzipped, verify, zipped
+from tests.harness import eventually
 
 
 def bundle(*options):
@@ -201,3 +203,29 @@ def test_a_long_report_says_what_it_leaves_to_the_csv(monkeypatch):
     page = unzipped(Ledger().subject_bundle())["report.html"].decode()
     assert page.count("<article") == 2
     assert "count all 3 records" in page
+
+
+def test_a_policys_lists_of_other_subjects_come_only_on_request(here, tmp_path):
+    folder, listed = here.project.folder / "policies", "customer-7731"
+
+    def judged_with_the_list():
+        action = here.bot.submit("refund", refund("small", "listed"))
+        (judged,) = here.bot.events(action, "policy_eval")
+        return judged["version"] == read_source(folder).revision and action
+
+    (folder / "lists.json").write_text(json.dumps({"blocked": [listed]}))
+    action = eventually(judged_with_the_list)
+    for options in ([], ["--originals"]):
+        data = bundle("--id", action["id"], *options)
+        files = unzipped(data)
+        assert listed.encode() not in b"".join(files.values())
+        assert [name for name in files if name.endswith("main.rego")]
+        assert b"The rules only" in files["report.html"]
+        assert "signer's word" in verify(tmp_path, data, keys=here.keys)["files"]["detail"]
+    query = {"id": action["id"], "policy_data": True}
+    for data in (
+        bundle("--id", action["id"], "--policy-data"),
+        here.auditor.http.get("/v1/ledger/bundle", params=query).content,
+    ):
+        assert listed.encode() in b"".join(unzipped(data).values())
+        assert verify(tmp_path, data, keys=here.keys)["files"]["detail"].endswith("lists them")

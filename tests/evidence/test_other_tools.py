@@ -14,9 +14,14 @@ from sentinel.storage import SQLiteStorage
 from stratl.decision import DecisionBuilder, fingerprint
 from stratl.srf import Decision, canonical_sha256, canonicalize
 
+from interlock.config.evidence import EvidenceConfig
+from interlock.evidence.bundle.manifest import Scope
 from interlock.evidence.kernel import kernel_form
+from interlock.evidence.srf import Custody, act_record
+from interlock.models.act import Act
+from interlock.models.action import Subject
 from tests.core.shop import refund
-from tests.evidence.ledgers import run, trace
+from tests.evidence.ledgers import Ledger, record_id, run, trace, unzipped
 
 SCHEMAS = Path(__file__).parents[2] / "spec" / "schemas"
 SRF, TRACE = (
@@ -58,6 +63,27 @@ def test_stratls_sdk_reads_every_record_whole_and_gets_its_hash(story):
         assert decision.wire() == record
         digest = canonical_sha256(decision.unsigned_payload())
         assert record["integrity"]["record_hash"] == f"sha256:{digest}"
+
+
+RARE_ACTS = {
+    "upstream.accept": {"tools": ["write_file"], "fingerprint": "sha256:" + "0" * 64},
+    "restore": {"checkpoint": Ledger().checkpoint().decode(), "sealed_unknown": 0},
+    "store.move": {"from": "sqlite", "to": "postgres"},
+    "policy.export_inputs": {"actions": 2, "subject": {"type": "order", "id": "1"}},
+}
+
+
+@pytest.mark.parametrize("name", RARE_ACTS)
+def test_acts_outside_the_story_suit_stratls_sdk_and_have_words_in_the_report(name):
+    act = Act(name, Subject("gateway", "example"), RARE_ACTS[name])
+    ledger = Ledger(1, records={0: act_record(record_id(0), act, Custody(EvidenceConfig(), 0))})
+    record = json.loads(ledger.bodies[0])
+    SRF.validate(record)
+    digest = canonical_sha256(Decision.model_validate(record).unsigned_payload())
+    assert record["integrity"]["record_hash"] == f"sha256:{digest}"
+    page = unzipped(ledger.bundle(Scope(), [0]))["report.html"].decode()
+    assert "made this change" in page
+    assert f"interlock.{name}" not in page
 
 
 def test_stratls_sdk_gets_the_same_fingerprints(story):

@@ -78,23 +78,35 @@ async def bundle(
     since: str | None = None,
     until: str | None = None,
     originals: bool = False,
+    policy_data: bool = False,
     extends: Size | None = None,
 ) -> Response:
     """A zip of the evidence for a subject (`TYPE/ID`), one action or a period."""
     scope = scope_of(subject, action_id, since, until)
     return await bundle_response(
-        store, scope, originals=originals, extends=[] if extends is None else [extends]
+        store,
+        scope,
+        originals=originals,
+        policy_data=policy_data,
+        extends=[] if extends is None else [extends],
     )
 
 
 async def bundle_response(
-    store: Store, scope: Scope, *, originals: bool = False, extends: Sequence[int] = ()
+    store: Store,
+    scope: Scope,
+    *,
+    originals: bool = False,
+    policy_data: bool = False,
+    extends: Sequence[int] = (),
 ) -> Response:
     """The caller has checked that this person may see it."""
     file = SpooledTemporaryFile(8 * _CHUNK)  # noqa: SIM115 (closed once it has been sent)
     try:
         async with _packing.setdefault(store, asyncio.Semaphore(2)):
-            await write_bundle(store, scope, file, originals=originals, extends=extends)
+            await write_bundle(
+                store, scope, file, originals=originals, policy_data=policy_data, extends=extends
+            )
     except BaseException:
         file.close()
         raise

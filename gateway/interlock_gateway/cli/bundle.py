@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 @click.option("--since", metavar="TIME", help="Sealed at or after this date or time (UTC).")
 @click.option("--until", metavar="TIME", help="Sealed before this date or time (UTC).")
 @click.option("--originals", is_flag=True, help="Add parameters, facts and results, in the clear.")
+@click.option(
+    "--policy-data", is_flag=True, help="Add the policies' data files, which may name others."
+)
 @click.option("--extends", metavar="EARLIER", multiple=True, help=extends_help)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="The zip to write.")
 def bundle(
@@ -28,6 +31,7 @@ def bundle(
     since: str | None,
     until: str | None,
     originals: bool,
+    policy_data: bool,
     extends: tuple[str, ...],
     output: Path,
 ) -> None:
@@ -50,6 +54,7 @@ def bundle(
                 scope,
                 file,
                 originals=originals,
+                policy_data=policy_data,
                 extends=sizes,
                 advance=lambda done, total: advance(100 * done // total),
             )

@@ -52,13 +52,14 @@ class FileRef(Struct, frozen=True):
     sha256: str
 
 
-class Manifest(Struct, forbid_unknown_fields=True):
+class Manifest(Struct, omit_defaults=True, forbid_unknown_fields=True):
     format: Literal["interlock-bundle/1"]
     ledger: str
     scope: Scope
     positions: list[Position]
     consistency: dict[Position, list[bytes]]  # an earlier size -> the proof from it
     files: dict[str, FileRef]
+    without_data: list[str] = []  # the revisions of policies whose data files were left out
 
 
 def manifest_statement(manifest: bytes) -> bytes:

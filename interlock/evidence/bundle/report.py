@@ -30,6 +30,7 @@ class Cover(NamedTuple):
     keys: list[PublicKey]
     originals: bool
     unfinished: int
+    policy_data: bool = False
 
 
 class Original(NamedTuple):
@@ -60,7 +61,7 @@ class HtmlReport:
             shown = {name: _original(name, content) for name, content in originals.items()}
             self._stories.append(Story(record, summary, shown))
 
-    def render(self, policies: list[PolicySource]) -> str:
+    def render(self, policies: list[PolicySource], without_data: list[str]) -> str:
         return _template().render(
             **self._cover._asdict(),
             stories=self._stories,
@@ -68,6 +69,7 @@ class HtmlReport:
             kinds=self._kinds,
             total=self._kinds.total(),
             policies=policies,
+            without_data=without_data,
             versions={policy.revision: number for number, policy in enumerate(policies, 1)},
             numbers={story.summary.id: number for number, story in enumerate(self._stories, 1)},
         )

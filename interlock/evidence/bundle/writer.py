@@ -19,7 +19,7 @@ from interlock.evidence.bundle.report import Cover, HtmlReport
 from interlock.evidence.bundle.summary import summarise
 from interlock.evidence.keys import format_keys
 from interlock.evidence.signing import Signer
-from interlock.policy.source import PolicySource
+from interlock.policy.source import PolicySource, is_rego
 
 _CHUNK = 1024 * 1024
 
@@ -86,7 +86,13 @@ class BundleWriter:
         self, policies: list[PolicySource], consistency: dict[int, list[bytes]], signer: Signer
     ) -> None:
         cover = self._cover
-        self._put_bytes(layout.REPORT, self._report.render(policies).encode())
+        # Data files hold lists, such as of blocked customers, and so speak of other subjects.
+        without_data = [
+            policy.revision
+            for policy in policies
+            if not cover.policy_data and not all(map(is_rego, policy.files))
+        ]
+        self._put_bytes(layout.REPORT, self._report.render(policies, without_data).encode())
         for name, file in self._growing.items():
             if name != layout.BOUNDARY or cover.scope.is_period:
                 self._put(name, file)
@@ -94,7 +100,8 @@ class BundleWriter:
         self._put_bytes(layout.KEYS, format_keys(cover.keys).encode())
         for policy in policies:
             for path, text in policy.files.items():
-                self._put_bytes(layout.policy_folder(policy.revision) + path, text.encode())
+                if cover.policy_data or is_rego(path):
+                    self._put_bytes(layout.policy_folder(policy.revision) + path, text.encode())
         manifest = layout.Manifest(
             "interlock-bundle/1",
             cover.checkpoint.ledger,
@@ -102,6 +109,7 @@ class BundleWriter:
             self.positions,
             consistency,
             self._files,
+            without_data,
         )
         data = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
         signature = b64encode(signer.sign(layout.manifest_statement(data))).decode()

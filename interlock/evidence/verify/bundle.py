@@ -50,8 +50,13 @@ def verify_bundle(
 
         archive.check_files(manifest)
         _check_named_by_content(archive, manifest)
-        files = counted(len(manifest.files), "file")
-        report.find("files", Finding("valid", f"{files}, as the signed manifest lists them"))
+        detail = f"{counted(len(manifest.files), 'file')}, as the signed manifest lists them"
+        if manifest.without_data:
+            detail += (
+                "; policy data files were left out, so only the signer's word says that this Rego "
+                "judged these actions (`bundle --policy-data` proves it)"
+            )
+        report.find("files", Finding("valid", detail))
 
         if others:
             proofs = [
@@ -82,7 +87,8 @@ def _check_named_by_content(archive: Archive, manifest: layout.Manifest) -> None
         if whole and not name.startswith(f"{layout.ORIGINALS}{file.sha256}."):
             raise Fault("files", "B7", "it is not the original that its name says", name)
     for digest, files in policies.items():
-        if source_of(files).revision != f"sha256:{digest}":
+        revision = f"sha256:{digest}"
+        if revision not in manifest.without_data and source_of(files).revision != revision:
             raise Fault(
                 "files", "B7", "it is not the policy that its name says", layout.POLICIES + digest
             )
