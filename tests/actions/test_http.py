@@ -159,6 +159,7 @@ async def test_hundreds_of_slow_requests_hold_up_no_other(echo, registry_of, run
         (b'"done"', "text", b"done"),
         (b'{"a":1,"a":2}', "text", b'{"a":1,"a":2}'),
         (b'{"id": 9007199254740993}', "text", b'{"id": 9007199254740993}'),
+        (b'{"a":1e999,"b":0.10}', "text", b'{"a":1e999,"b":0.10}'),
         (b"\x89PNG\xff", "bytes", b"\x89PNG\xff"),
     ],
 )

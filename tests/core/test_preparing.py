@@ -1,4 +1,4 @@
-"""What a worker does about faults in the operator's own code and policy."""
+"""Unusual input, and faults in the operator's own code and policy."""
 
 import pytest
 
@@ -36,6 +36,12 @@ def test_parameters_that_break_the_operators_code_are_a_recorded_denial(project)
     assert (action["status"], action["rule"]) == ("denied", "policy_error")
     assert "987654" not in str(agent.record(action)) + project.log
     assert agent.submit("split", {"ways": 4})["result"] == 4
+
+
+def test_an_idempotency_key_may_be_any_utf8(project):
+    agent = project.agent()
+    first, again = (agent.submit("split", {"ways": 4}, key="5 €".encode()) for _ in range(2))
+    assert first["id"] == again["id"]
 
 
 def test_a_policys_warnings_are_logged_at_each_load(project):

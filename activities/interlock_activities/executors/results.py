@@ -18,8 +18,8 @@ Answer = tuple[Content | None, str | None]
 """The result, and the target's reference."""
 
 
-def of_value(value: Any, reference: str | None, secrets: Secrets) -> Answer:
-    """`value` holds only JSON's types."""
+def of_value(value: Any, reference: str | None, secrets: Secrets, body: bytes = b"") -> Answer:
+    """`value` holds only JSON's types. `body` is how it arrived, if it did so as bytes."""
     if isinstance(value, str):
         return _of_bytes(secrets.redact(value.encode(errors="replace"))), None
     media: MediaType = "json"
@@ -30,7 +30,7 @@ def of_value(value: Any, reference: str | None, secrets: Secrets) -> Answer:
             data = jsonio.canonical(secrets.redact_value(value))
     except InvalidInput:
         # Text loses no digit of a 64-bit id, and has one fingerprint.
-        data, media = secrets.redact(json.dumps(value).encode()), "text"
+        data, media = secrets.redact(body or json.dumps(value).encode()), "text"
     return _of_bytes(data, media), _reference(value, reference, secrets)
 
 
@@ -41,7 +41,7 @@ def of_body(body: bytes, reference: str | None, secrets: Secrets) -> Answer:
         value = jsonio.parse(body.removeprefix(codecs.BOM_UTF8))
     except InvalidInput:
         return _of_bytes(secrets.redact(body)), None
-    return of_value(value, reference, secrets)
+    return of_value(value, reference, secrets, body)
 
 
 async def of_stream(start: bytes, rest: AsyncIterator[bytes], secrets: Secrets) -> Content:
