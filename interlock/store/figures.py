@@ -1,22 +1,22 @@
 """Figures about recent actions. The work is bounded, however many actions there are."""
 
-import asyncio
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from ulid.base32 import ENCODE
 
 from interlock.approval import counted, is_met
-from interlock.models.action import first_id_at
+from interlock.models.action import Action, first_id_at
 from interlock.models.verdict import Result
-from interlock.store.database import Database, Row
-from interlock.store.rows import decode_action
+from interlock.store.database import Database, Reader, Row
+from interlock.store.rows import read_actions
 
 MOST_COUNTED = 500_000
 MOST_READ = 4_000
 MOST_WAITS = 1_000
+_AT_A_TIME = 100
 
 
 class Figures(NamedTuple):
@@ -38,30 +38,31 @@ async def figures(database: Database, since: int, step: int) -> Figures:
         share = min(1024, math.ceil(1024 * MOST_READ / max(total, 1)))
         highest = ENCODE[(share - 1) // 32] + ENCODE[(share - 1) % 32]
         sample = await reader.all(
-            "SELECT doc FROM actions WHERE id >= ? AND substr(id, 29) <= ?", oldest or "E", highest
+            "SELECT id FROM actions WHERE id >= ? AND substr(id, 29) <= ?", oldest or "E", highest
         )
         voted = await reader.all(
-            """SELECT doc FROM actions WHERE id IN (SELECT DISTINCT action_id FROM voters
-            WHERE action_id >= ? ORDER BY action_id DESC LIMIT ?)""",
+            "SELECT DISTINCT action_id FROM voters WHERE action_id >= ? ORDER BY 1 DESC LIMIT ?",
             *(first_id_at(since), MOST_WAITS),
         )
-    found = Figures(total, total / len(sample) if sample else 1, Counter(), Counter(), [])
-    await asyncio.to_thread(_tally, found, sample, voted, since, step)
+        found = Figures(total, total / len(sample) if sample else 1, Counter(), Counter(), [])
+        async for action in _actions(reader, sample):
+            for verdict in (each.verdict for each in action.evaluations[:1]):
+                found.verdicts[(action.created_at - since) // step, verdict.result] += 1
+                found.rules[verdict.policy_id, verdict.rule, verdict.result] += 1
+        async for action in _actions(reader, voted):
+            if (approval := action.approval) and is_met(approval):
+                found.waits.append(counted(approval)[-1].at - approval.requested_at)
+    found.waits.sort()
     return found
 
 
-def _tally(
-    found: Figures, sample: Sequence[Row], voted: Sequence[Row], since: int, step: int
-) -> None:
-    for (doc,) in sample:
-        action = decode_action(doc)
-        for verdict in (each.verdict for each in action.evaluations[:1]):
-            found.verdicts[(action.created_at - since) // step, verdict.result] += 1
-            found.rules[verdict.policy_id, verdict.rule, verdict.result] += 1
-    for (doc,) in voted:
-        if (approval := decode_action(doc).approval) and is_met(approval):
-            found.waits.append(counted(approval)[-1].at - approval.requested_at)
-    found.waits.sort()
+async def _actions(reader: Reader, ids: Sequence[Row]) -> AsyncIterator[Action]:
+    """A few at a time, since an agent's reported events can make each one large."""
+    for start in range(0, len(ids), _AT_A_TIME):
+        for action in await read_actions(
+            reader, (row[0] for row in ids[start : start + _AT_A_TIME])
+        ):
+            yield action
 
 
 async def count_unsettled(database: Database) -> int:

@@ -21,8 +21,16 @@ function unlock() {
   history.replaceState(null, "", request.responseURL + location.hash);
 }
 
-document.addEventListener("submit", ({ target: form }) => {
-  if (form.method !== "post" || form.dataset.signIn === "") return;
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post" || event.submitter?.formMethod === "dialog") return;
+  if (!form.matches(".evidence")) {
+    // A second tap would be refused as a second vote, or as a link already used.
+    if (event.timeStamp - sentAt < 3000) return event.preventDefault();
+    sentAt = event.timeStamp;
+  }
+  if (form.dataset.signIn === "") return;
   if (form.dataset.signIn === "with-proof") {
     localStorage.setItem(PROOF, crypto.getRandomValues(new Uint32Array(8)).join("-"));
   }
