@@ -15,7 +15,7 @@ _ISSUER = re.compile(
 
 class OidcConfig(Section):
     issuer: str
-    client_id: str
+    client_id: str = Field(min_length=1)
     client_secret: str | None = None
     name: str = "single sign-on"  # on the button
     scopes: list[str] = Field(default_factory=lambda: ["email", "profile"])
