@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 import random
+import struct
 import subprocess
 import zipfile
 import zlib
@@ -189,6 +190,15 @@ def duplicated():
     return file.getvalue()
 
 
+def renamed():
+    """A folder, which verifiers pass over, that `unzip` would write as the report."""
+    file, entry = io.BytesIO(BUNDLE), zipfile.ZipInfo("folder/")
+    entry.extra = struct.pack("<HHBL11s", 0x7075, 16, 1, zlib.crc32(b"folder/"), b"report.html")
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(entry, b"")
+    return file.getvalue()
+
+
 FILES = unzipped(BUNDLE)
 HOSTILE = {
     "far larger": lambda: zipped(FILES | {"records.ndjson": b"\n" * 20_000_000}),
@@ -198,6 +208,7 @@ HOSTILE = {
     ),
     "other than deflate": lambda: zipped(FILES, zipfile.ZIP_BZIP2),
     "twice": duplicated,
+    "two names": renamed,
     "added": lambda: zipped(FILES | {"../../outside": b"x"}),
     "removed": lambda: zipped(
         {name: data for name, data in FILES.items() if name != "records.csv"}

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import io
 import re
+import struct
 import zipfile
 import zlib
 from collections import Counter
@@ -24,6 +25,7 @@ _MAX_DIRECTORY = 8 * 1024 * 1024
 # A file a little larger than the manifest says is still read, to name the record at fault.
 _SLACK = 1024 * 1024
 _SIGNATURE = re.compile(r"(\S+) (\S+)\n")
+_UNICODE_PATH = 0x7075
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -61,10 +63,23 @@ def _undamaged(file: str | None) -> Iterator[None]:
         raise Fault("files", "B1", f"the zip is damaged ({str(error)[:100]})", file) from None
 
 
+def _has_another_name(entry: zipfile.ZipInfo) -> bool:
+    """Some tools unpack a file under the name in this extra field, and others ignore it."""
+    extra, at = entry.extra, 0
+    while at + 4 <= len(extra):
+        kind, size = struct.unpack_from("<HH", extra, at)
+        start, at = at + 9, at + 4 + size  # past the field's version and checksum
+        if kind == _UNICODE_PATH and extra[start:at] != entry.orig_filename.encode():
+            return True
+    return False
+
+
 class Archive:
     def __init__(self, stream: IO[bytes]) -> None:
         with _undamaged(None):
             self._zip = zipfile.ZipFile(_Bounded(stream))
+        for entry in filter(_has_another_name, self._zip.infolist()):
+            raise Fault("files", "B1", "it has two names in the zip", entry.orig_filename[:200])
         entries = [e for e in self._zip.infolist() if e.file_size or not e.filename.endswith("/")]
         if len(entries) > layout.MAX_FILES:
             raise Fault("files", "B1", "the zip lists too many files")
