@@ -78,5 +78,10 @@ def content_of(value: Any) -> bytes:
     return value.encode() if isinstance(value, str) else canonical(value)
 
 
+def json_of(content: bytes, is_text: bool) -> bytes:
+    """Undoes `content_of` as far as JSON. The bytes alone cannot tell the string "1" from 1."""
+    return orjson.dumps(content.decode()) if is_text else content
+
+
 def fingerprint(value: Any) -> str:
     return "sha256:" + hashlib.sha256(content_of(value)).hexdigest()

@@ -10,7 +10,7 @@ import orjson
 from interlock.config import Config
 from interlock.errors import InvalidInput, Unavailable
 from interlock.faults import describe
-from interlock.jsonio import canonical, fingerprint
+from interlock.jsonio import canonical, content_of, fingerprint, json_of
 from interlock.lifecycle.judging import Judgement
 from interlock.models.action import Action, Evaluation, FactRef
 from interlock.models.catalogue import Definition
@@ -63,7 +63,8 @@ async def prepare(
     try:
         case.params = orjson.loads(originals[action.id, action.params_hash])
         if action.context_hash:
-            case.context = orjson.loads(originals[action.id, action.context_hash])
+            context = originals[action.id, action.context_hash]
+            case.context = orjson.loads(json_of(context, action.context_is_text))
     except KeyError:
         case.refusal = ("invalid_params", "its parameters were erased")
         return case
@@ -75,9 +76,10 @@ async def prepare(
         _adopt(case, definition, await registry.prepare(action.name, case.params))
         charges = budgets.charges(action, case.params, config.budgets)
         for fact in await registry.look_up(action.name, case.params) if definition.facts else ():
-            case.originals.append(content := _content(canonical(fact.value)))
-            case.facts[fact.name] = orjson.loads(content.data)
-            case.fact_refs.append(FactRef(fact.name, fact.source, content.fingerprint))
+            case.originals.append(content := _content(content_of(fact.value)))
+            is_text = isinstance(fact.value, str)
+            case.facts[fact.name] = orjson.loads(json_of(content.data, is_text))
+            case.fact_refs.append(FactRef(fact.name, fact.source, content.fingerprint, is_text))
         case.charges = charges
     except InvalidInput as error:
         case.refusal = ("invalid_params", str(error))

@@ -5,7 +5,7 @@ from typing import Any
 
 from interlock.clock import parse_instant
 from interlock.errors import InvalidInput
-from interlock.jsonio import canonical, fingerprint
+from interlock.jsonio import content_of, fingerprint
 from interlock.models.action import Action, Subject, new_id
 from interlock.models.catalogue import Catalogue
 from interlock.models.credential import Credential
@@ -21,7 +21,7 @@ async def new_action(
     now = store.now()
     action_id = new_id(now)
     given = [request.params] if request.context is None else [request.params, request.context]
-    originals = [Content(data, fingerprint(data)) for data in map(canonical, given)]
+    originals = [Content(data, fingerprint(data)) for data in map(content_of, given)]
     subject = Subject(request.subject.type, request.subject.id) if request.subject else None
     if definition := catalogue.actions.get(request.action):
         with suppress(InvalidInput):  # `policy_eval` records the denial
@@ -38,6 +38,7 @@ async def new_action(
         on_behalf_of=request.on_behalf_of,
         model=request.model,
         context_hash=originals[1].fingerprint if len(originals) > 1 else None,
+        context_is_text=isinstance(request.context, str),
         events=_reported_events(request, now),
         parent_id=request.parent_id,
     )
@@ -52,7 +53,8 @@ async def new_action(
 def hash_of_request(action: Action, request: Submission) -> str:
     """Leaves out the reported events, which honest retries stamp with new times."""
     subject = request.subject and [request.subject.type, request.subject.id]
-    claims = [action.on_behalf_of, action.model, action.context_hash, action.parent_id]
+    context = ["text", action.context_hash] if action.context_is_text else action.context_hash
+    claims = [action.on_behalf_of, action.model, context, action.parent_id]
     return fingerprint([action.name, action.params_hash, subject, *claims])
 
 

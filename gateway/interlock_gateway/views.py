@@ -9,6 +9,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from interlock.approval import seats
 from interlock.clock import rfc3339
 from interlock.config import Config
+from interlock.jsonio import json_of
 from interlock.models.action import Action, Approval, ResultRef, Status
 from interlock.models.credential import Credential
 from interlock.models.verdict import Result
@@ -150,8 +151,9 @@ async def views_for(
     catalogue = await store.catalogue()
     originals = await store.originals(action.id for action, _ in sightings)
 
-    def original(action: Action, fingerprint: str | None) -> Any:
-        return orjson.loads(originals.get((action.id, fingerprint or ""), b"null"))
+    def original(action: Action, fingerprint: str | None, is_text: bool = False) -> Any:
+        content = originals.get((action.id, fingerprint or ""))
+        return None if content is None else orjson.loads(json_of(content, is_text))
 
     for each, (action, _) in zip(shown, sightings, strict=True):
         each["params"] = original(action, action.params_hash)
@@ -161,9 +163,9 @@ async def views_for(
         each["claimed"] = {
             "on_behalf_of": action.on_behalf_of,
             "model": action.model,
-            "context": original(action, action.context_hash),
+            "context": original(action, action.context_hash, action.context_is_text),
         }
         if access.oversees(caller, action):
             facts = next((e.facts for e in reversed(action.evaluations) if e.asked_policy), ())
-            each["facts"] = {fact.name: original(action, fact.fingerprint) for fact in facts}
+            each["facts"] = {f.name: original(action, f.fingerprint, f.is_text) for f in facts}
     return shown

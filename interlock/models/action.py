@@ -42,10 +42,11 @@ class TraceRef(Struct, frozen=True):
     hash: str
 
 
-class FactRef(Struct, frozen=True):
+class FactRef(Struct, frozen=True, omit_defaults=True):
     name: str
     source: str
     fingerprint: str
+    is_text: bool = False
 
 
 class Evaluation(Struct, omit_defaults=True):
@@ -142,6 +143,7 @@ class Action(Struct, omit_defaults=True):
     on_behalf_of: str | None = None
     model: str | None = None
     context_hash: str | None = None
+    context_is_text: bool = False
     parent_id: str | None = None
     parent_trace_id: str | None = None
     events: list[dict[str, Any]] = field(default_factory=list)

@@ -1,5 +1,8 @@
 """Unusual input, and faults in the operator's own code and policy."""
 
+import hashlib
+import json
+
 import pytest
 
 from tests.harness import Project, eventually
@@ -12,7 +15,7 @@ from pydantic import PlainSerializer
 import interlock
 
 
-@interlock.action(name="split")
+@interlock.action(name="split", facts={"tier": {"function": lambda: "7"}})
 def split(ways: Annotated[int, PlainSerializer(lambda ways: 100 // (100 // ways))]):
     return ways
 """
@@ -42,6 +45,20 @@ def test_an_idempotency_key_may_be_any_utf8(project):
     agent = project.agent()
     first, again = (agent.submit("split", {"ways": 4}, key="5 €".encode()) for _ in range(2))
     assert first["id"] == again["id"]
+
+
+def test_a_context_or_a_fact_that_is_a_string_is_fingerprinted_as_its_utf8(project):
+    agent, auditor = project.agent(), project.person("auditor")
+    action = agent.submit("split", {"ways": 4}, context="7", key="k")
+    expected = f"sha256:{hashlib.sha256(b'7').hexdigest()}"
+    assert agent.events(action, "input")[0]["context_hash"] == expected
+    assert agent.events(action, "retrieval")[0]["doc_refs"] == [expected]
+    assert agent.ask("split", {"ways": 4}, context=7, key="k").status_code == 409
+
+    lines = map(json.loads, project.cli("policy", "inputs").stdout.splitlines())
+    (replayed,) = (line["input"] for line in lines if line["id"] == action["id"])
+    for seen in (auditor.get(action), replayed):
+        assert (seen["claimed"]["context"], seen["facts"]) == ("7", {"tier": "7"})
 
 
 def test_a_policys_warnings_are_logged_at_each_load(project):

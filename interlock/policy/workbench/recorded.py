@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from interlock.errors import InvalidInput
+from interlock.jsonio import json_of
 from interlock.models.action import Action
 from interlock.models.verdict import Verdict
 from interlock.policy.answers import is_outage
@@ -77,13 +78,15 @@ def _first_input(action: Action, originals: dict[tuple[str, str], bytes]) -> Ent
     if first is None or not first.asked_policy or is_outage(first.verdict):
         return Skipped(action.id, "unjudged")
     try:
-        held = {name: Raw(originals[action.id, name]) for name in _fingerprints(action)}
+        held = {name: originals[action.id, name] for name in _fingerprints(action)}
     except KeyError:
         return Skipped(action.id, "erased")
-    facts = {fact.name: held[fact.fingerprint] for fact in first.facts}
-    usage: Any = held[first.usage] if first.usage else {}
-    context = held.get(action.context_hash or "")
-    seen = policy_input(action, held[action.params_hash], context, facts, usage, first.at)
+    facts = {fact.name: Raw(json_of(held[fact.fingerprint], fact.is_text)) for fact in first.facts}
+    usage: Any = Raw(held[first.usage]) if first.usage else {}
+    context = action.context_hash and Raw(
+        json_of(held[action.context_hash], action.context_is_text)
+    )
+    seen = policy_input(action, Raw(held[action.params_hash]), context, facts, usage, first.at)
     return Recorded(action.id, action.name, first.verdict, Raw(encode(seen)))
 
 
