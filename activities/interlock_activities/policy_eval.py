@@ -1,7 +1,6 @@
 """The `policy_eval` activity: validate, look up facts, ask OPA, record the verdict."""
 
 import asyncio
-from functools import partial
 
 from interlock.lifecycle.judging import Recorded, Sitting, needs_verdict, record_verdicts
 from interlock.models.action import Action
@@ -111,7 +110,10 @@ class PolicyEval:
         late = {key: task for key, task in tasks.items() if not task.done()}
         for key in late:
             # If its own step does not come for it promptly, its facts would be stale.
-            asyncio.get_running_loop().call_later(1, partial(self._stragglers.pop, key, None))
+            asyncio.get_running_loop().call_later(1, self._forget, key)
         self._stragglers.update(late)
         ready = [task.result() for task in tasks.values() if task.done()]
         return ready, [[action_id] for action_id, _ in late]
+
+    def _forget(self, straggler: tuple[str, int]) -> None:
+        self._stragglers.pop(straggler, None)
