@@ -1,6 +1,7 @@
 """The `policy_eval` activity: validate, look up facts, ask OPA, record the verdict."""
 
 import asyncio
+from functools import partial
 
 from interlock.lifecycle.judging import Recorded, Sitting, needs_verdict, record_verdicts
 from interlock.models.action import Action
@@ -101,19 +102,15 @@ class PolicyEval:
         given = (originals, self._registry, self._store.config)
         if not self._calls_out(actions[0]):
             return [await prepare(action, *given) for action in actions], []
-        tasks = {
-            (action.id, action.version): self._stragglers.pop((action.id, action.version), None)
-            or asyncio.create_task(prepare(action, *given))
-            for action in actions
-        }
+        tasks = {}
+        for action in actions:
+            begun = self._stragglers.pop(key := (action.id, action.version), None)
+            tasks[key] = begun or asyncio.create_task(prepare(action, *given))
         await asyncio.wait(tasks.values(), timeout=_STRAGGLER_SECONDS if len(tasks) > 1 else None)
         late = {key: task for key, task in tasks.items() if not task.done()}
         for key in late:
             # If its own step does not come for it promptly, its facts would be stale.
-            asyncio.get_running_loop().call_later(1, self._forget, key)
+            asyncio.get_running_loop().call_later(1, partial(self._stragglers.pop, key, None))
         self._stragglers.update(late)
         ready = [task.result() for task in tasks.values() if task.done()]
         return ready, [[action_id] for action_id, _ in late]
-
-    def _forget(self, straggler: tuple[str, int]) -> None:
-        self._stragglers.pop(straggler, None)
