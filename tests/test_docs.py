@@ -66,5 +66,7 @@ def test_the_readme_lists_every_page():
 def test_every_config_key_is_documented():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     schema = Config.model_json_schema()
-    keys = {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}
+    keys = {
+        key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())
+    }
     assert not [key for key in keys if not re.search(rf"[`\[. \n]{key}(?:[`\].]| =)", text)]
