@@ -107,7 +107,9 @@ def compile_errors(binary: Path, files: dict[str, str], schema: Any = None) -> I
     with opa.scratch(files | settings) as scratch:
         report, _ = opa.run(binary, "check", *options, ".", cwd=scratch)
     for error in report.get("errors", ()):
-        if schema is None or not _is_fair_comparison(error):
+        # A `schemas` annotation is for plain `opa` and editors. Here the schema is generated.
+        annotated = error["message"].startswith("undefined schema: ")
+        if schema is None or not (annotated or _is_fair_comparison(error)):
             yield finding_of(error, barred)
 
 

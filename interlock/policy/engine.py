@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import os
-import tempfile
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,10 +16,9 @@ from interlock.policy.answers import policy_error
 from interlock.policy.check import Checked, check
 from interlock.policy.client import SocketClient
 from interlock.policy.opa import environment, write_files
+from interlock.policy.private import private_folder
 from interlock.policy.replies import Reply, verdicts_in
 from interlock.policy.source import PolicySource
-
-_LONGEST_SOCKET_FOLDER = 60  # a socket's whole path ends near 100 bytes
 
 
 class Engine:
@@ -47,7 +44,7 @@ class Engine:
     @classmethod
     async def serve(cls, checked: Checked, timeout: int) -> Self:
         async with contextlib.AsyncExitStack() as resources:
-            engine = cls(checked, timeout, Path(resources.enter_context(_private_folder())))
+            engine = cls(checked, timeout, resources.enter_context(private_folder()))
             await resources.enter_async_context(engine._client)
             await resources.enter_async_context(engine.child)
             engine._resources = resources.pop_all()
@@ -117,9 +114,3 @@ class Engine:
             self._idle.clear()
             await self._idle.wait()
         await self._resources.aclose()
-
-
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    usual = tempfile.gettempdir()
-    parent = usual if len(os.fsencode(usual)) <= _LONGEST_SOCKET_FOLDER else "/tmp"
-    return tempfile.TemporaryDirectory(prefix="interlock-", dir=parent, ignore_cleanup_errors=True)

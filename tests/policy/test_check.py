@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.policy.shop import errors, findings
+from tests.policy.shop import errors, findings, request, verdicts
 
 MISTAKES = {
     "syntax": ("allow if {", "unexpected eof"),
@@ -87,6 +87,19 @@ def test_names_that_resemble_a_decision_are_fine_when_they_are_used():
     deny contains why if some why in violation
     """
     assert findings(policy) == []
+
+
+def test_a_schema_annotation_and_an_allow_that_is_a_comparison_are_fine():
+    policy = """
+    # METADATA
+    # title: listed
+    # schemas:
+    #   - input: schema.input
+    deny contains rego.metadata.rule().title if input.params.cc
+    allow := input.action in {"refund", "email"}
+    """
+    assert findings(policy) == []
+    assert verdicts(policy, request("email", cc="a"))[0].rule == "listed"
 
 
 def test_warnings_name_an_unmentioned_action_and_an_allow_for_everything():

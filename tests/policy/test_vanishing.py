@@ -30,6 +30,17 @@ FIRES = {
     "looked at": 'deny contains m if { big; m := sprintf("no: %s", [input.params.note]); m != "" }',
     "import": 'import input.params.note\ndeny contains sprintf("no: %s", [note]) if big',
     "piece": 'deny contains sprintf("no: %s", [split(input.params.order, "@")[1]]) if big',
+    "helper's value": 'n := input.params.note\ndeny contains sprintf("no: %s", [n]) if big',
+    "table": 't := {"a": "b"}\ndeny contains sprintf("no: %s", [t[input.params.order]]) if big',
+    "table in a helper": """t := {"a": "b"}
+        owner := t[input.params.order]
+        deny contains sprintf("no: %s", [upper(owner)]) if big""",
+    "merged": """p := object.union({"a": 1}, input.params)
+        deny contains sprintf("no: %s", [p.note]) if big""",
+    "defaulted helper": """default p := {}
+        p := input.params if big
+        deny contains sprintf("no: %s", [p.note]) if big""",
+    "empty": 'deny contains sprintf("no: %s", [max([n | some n in input.params.extra])]) if big',
     "printed": 'deny contains m if { big; m := sprintf("no: %s", [input.params.note]); print(m) }',
 }
 
@@ -67,10 +78,8 @@ REFUSED = {
     "template": 'deny contains m if { big; n := input.params.note; m := $"no: {n}" }',
     "with": 'deny contains m if { big; m := input.params.note with input.now as "" }',
     "bare set": "notes contains input.params.note if big\ndeny contains m if notes[m]",
-    "local table": 'deny contains {"reason": t[input.params.note]} if t := {"a": "b"}',
     "helper": f"why := {WHY}\ndeny contains why if big",
     "helper with a body": f"why := m if {{ big; m := {WHY} }}\ndeny contains why",
-    "helper's value": 'n := input.params.note\ndeny contains sprintf("no: %s", [n]) if big',
     "function": 'f(p) := sprintf("no: %s", [p.note])\ndeny contains f(input.params) if big',
     "argument": "f(n) := upper(n)\ndeny contains f(input.params.note) if big",
     "set": f"problems contains {WHY} if big\ndeny contains m if some m in problems",
@@ -78,7 +87,8 @@ REFUSED = {
     "whole set": f"problems contains {WHY} if big\ndeny := problems",
     "comprehension": f"deny := {{m | big; m := {WHY}}}",
     "requirement": 'need := {"role": input.params.note}\nrequire_approval contains need if big',
-    "lookup": 'r := {"a": "b"}\nrequire_approval contains {"role": r[input.params.note]} if big',
+    "gathered": f"why.large := {WHY} if big\ndeny contains m if some m in why",
+    "negated": f"found contains {WHY} if big\nok if count(found) == 0\ndeny if not ok",
     "cases": """role := "cfo" if input.params.note == "x"
         role := "finance" if input.params.note != "x"
         require_approval contains {"role": role} if big""",
@@ -169,10 +179,42 @@ def test_ordinary_ways_of_writing_messages_are_accepted():
     assert findings({"main.rego": main, "lib.rego": LIBRARY, "blocked.json": '{"a": "b"}'}) == []
 
 
-def test_a_member_of_a_computed_value_is_warned_of():
-    rule = "deny contains m if { big; b := json.unmarshal(input.params.order); m := b.note }"
-    (warning,) = findings(PRELUDE + rule)
-    assert "`b.note` has no entry" in warning.message
+TABLE = 'table := {"A2": "ann"}\n'
+NO_ENTRY = {
+    "computed": "deny contains m if { big; b := json.unmarshal(input.params.order); m := b.note }",
+    "computed at once": "deny contains m if { big; m := json.unmarshal(input.params.order).note }",
+    "whole": "require_approval contains table[input.params.order] if big",
+    "helper": 'why := sprintf("ask %s", [table[input.params.order]])\ndeny contains why if big',
+    "only test": 'deny contains {"reason": table[input.params.order]} if input.action == "refund"',
+}
+
+
+@pytest.mark.parametrize("rules", NO_ENTRY.values(), ids=NO_ENTRY)
+def test_a_lookup_that_can_take_no_stand_in_is_refused(rules):
+    (error,) = errors(PRELUDE + TABLE + rules)
+    assert "` has no entry" in error
+
+
+def test_a_role_that_the_table_lacks_is_a_denial():
+    rule = 'require_approval contains {"role": table[input.params.order]} if big'
+    listed, unlisted = verdicts(PRELUDE + TABLE + rule, request(order="A2"), request())
+    assert (listed.requirements[0].role, unlisted.rule) == ("ann", "policy_error")
+
+
+def test_an_item_keeps_its_schema_through_a_comprehension():
+    rules = "all := [i | some i in input.params.items]\ndeny contains i.%s if some i in all"
+    assert errors(PRELUDE + rules % "sku") == []
+    assert "`input.params.items[_].name` is missing" in errors(PRELUDE + rules % "name")[0]
+
+
+def test_messages_gathered_from_several_packages_are_checked():
+    (error,) = errors(
+        {
+            "a.rego": f"package checks.a\nproblems contains {WHY}\nother := input.params.cc",
+            "main.rego": "package policies.a\ndeny contains m if m := data.checks[_].problems[_]",
+        }
+    )
+    assert error.startswith("a.rego:2: the `deny` at main.rego:2 would not fire")
 
 
 def test_iterating_and_looking_up_remain_conditions():
@@ -181,7 +223,16 @@ def test_iterating_and_looking_up_remain_conditions():
     table := {"A2": "blocked order"}
     deny contains sprintf("bad %s", [bad[_]])
     deny contains sprintf("item %s", [input.params.items[_].sku]) if input.params.amount == 7
-    deny contains {"reason": table[input.params.order]} if input.action == "refund"
+    deny contains {"reason": why} if { big; why := table[input.params.order] }
+    require_approval contains {"role": role} if input.action == "refund"
+    role := "cfo" if input.params.amount > 1000
+    found := [item.sku | some item in input.params.items; item.sku == "S2"]
+    deny contains {"reason": found[0]} if big
+    deny contains {"reason": min(found)} if input.action == "refund"
+    deny contains {"reason": first} if big
+    first := sku if some sku in found
+    deny contains {"reason": why_not(input.params.order)} if big
+    why_not("A3") := "it is frozen"
     """
     asked = request(), request(amount=7, items=[]), request(order="A2")
     assert [v.result for v in verdicts(PRELUDE + policy, *asked)] == ["ALLOW", "ALLOW", "DENY"]

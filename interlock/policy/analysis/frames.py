@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterator, Set
 from typing import NamedTuple
 
-from interlock.policy.analysis.program import Program
+from interlock.policy.analysis.program import Program, data_path
 from interlock.policy.analysis.syntax import Rule, Term
 
 _MESSAGE_MEMBERS = {"rule", "reason", "msg", "role"}
@@ -117,6 +117,16 @@ class Frame:
             given = {name.local: (value, self) for name, value in pairs if name.local}
             yield Frame(self.program, rule, given)
 
+    def gathered(self, term: Term) -> Iterator["Frame"]:
+        """A frame for each rule that `data.checks[_].problems`, or the like, ranges over."""
+        path = data_path(term)
+        if path is None or term.kind != "ref" or self.program.definitions(term):
+            return
+        for rule in self.program.overlapping(path):
+            steps = zip(term.parts, rule.path, strict=False)
+            if rule.arguments is None and all(s.kind != "scalar" or s.value == n for s, n in steps):
+                yield Frame(self.program, rule)
+
     def inside(self, closure: Term) -> "Frame":
         given = {n: (Term("ref", n), self) for n in closure.locals() if self.is_bound(n)}
         rule = self.rule
@@ -152,7 +162,11 @@ class Frame:
             key = term.parts[1]
             base, steps = self.path(term.parts[0]), key.parts if key.kind == "array" else [key]
         elif unfolded := self._unfold(term):
-            base, steps = unfolded[1].path(unfolded[0]), unfolded[2]
+            (start, frame), steps = unfolded[1].meaning(unfolded[0]), unfolded[2]
+            if steps and start.kind == "closure" and len(start.parts) == 1:
+                # A member of `[item | some item in input.params.items]` is one of those items.
+                start, frame, steps = start.parts[0], frame.inside(start), steps[1:]
+            base = frame.path(start)
         else:
             return None
         return None if base is None else (*base, *map(self.step, steps))

@@ -2,15 +2,24 @@
 
 In Rego a rule whose message is undefined does not fire. Where the read sits inside the rule's own
 sentence or object, it is plainly no condition, and it can be given a stand-in. Anywhere else
-(`cc := input.params.cc`, or a helper) the author may have meant it as a test, so it is reported.
+(`cc := input.params.cc`, or a helper's sentence) it may be meant as a test, so it is reported.
 """
 
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from interlock.policy.analysis.frames import Each, Frame, InputPath
+from interlock.policy.analysis.frames import Frame, InputPath
 from interlock.policy.analysis.guards import Guard, Guards
-from interlock.policy.analysis.program import data_path
+from interlock.policy.analysis.slots import (
+    fetched,
+    is_computed_member,
+    is_direct,
+    is_lookup,
+    is_plain,
+    keys,
+    looks_up,
+    without_fallback,
+)
 from interlock.policy.analysis.syntax import Term
 
 _FORMATS = (("sprintf",), ("concat",))
@@ -27,13 +36,21 @@ class Read(NamedTuple):
     guard: Guard
 
 
+class Lookup(NamedTuple):
+    """The rule does not fire if the table, or the computed value, has no such entry."""
+
+    file: str
+    term: Term
+    is_condition: bool  # `why := data.blocked[name]` in a body is the usual way to write one
+
+
 class Message:
     """All that one rule's result depends on."""
 
     def __init__(self, frame: Frame, guards: Guards) -> None:
-        self.slots: dict[Term, list[Read]] = {}  # each takes a stand-in when it is undefined
+        self.slots: set[Term] = set()  # each takes a stand-in when it is undefined
         self.reads: list[Read] = []
-        self.lookups: list[Term] = []  # in a table that may have no such entry
+        self.lookups: list[Lookup] = []
         self._own, self._guards = frame, guards
         self._entered: set[Hashable] = set()
         # `deny := input.params.note == "x"` has no message: its value is its condition.
@@ -61,10 +78,10 @@ class Message:
 
     def _test(self, term: Term, frame: Frame, guard: Guard) -> None:
         """A condition may count or pass on the messages that a helper collects."""
-        if term.kind == "opaque":
+        if term.kind == "opaque" and term.value != "not":
             return
         inner = [frame.inside(term)] if term.kind == "closure" else frame.helpers(term)
-        for helper in _without_fallback([*inner]):
+        for helper in [*without_fallback([*inner]), *frame.gathered(term)]:
             self._enter(helper, guard, builds=False, whole=True)
         for part in term.parts if term.kind != "closure" else ():
             self._test(part, frame, guard)
@@ -91,32 +108,25 @@ class Message:
     def _slot(self, term: Term, frame: Frame, guard: Guard) -> None:
         if term.kind == "object" or _is_format(term):
             self._build(term, frame, guard, False)
-        elif frame is self._own and _is_plain(term, frame):
-            unsure = [
-                (inner, frame.path(inner))
-                for inner in term.walk()
-                if inner.kind in ("ref", "index") and inner.parts
-            ]
-            unsure = [(t, path) for t, path in unsure if not path or _is_open(path, guard)]
-            if unsure:
-                file = frame.rule.file
-                self.slots[term] = [Read(file, t.line, path, guard) for t, path in unsure if path]
+        elif frame is self._own and _only_fetches(term, frame, guard):
+            # With nothing else tested, a stand-in for a blocklist's entry would deny everyone.
+            if frame.rule.name[0] == "deny" and not guard.tests and looks_up(term, frame):
+                self._lookup(term, frame, is_condition=False)
+            elif not all(_is_certain(inner, frame, guard) for inner in fetched(term)):
+                self.slots.add(term)
             for name in term.locals():
                 self._variable(name, frame, guard, False)
         else:
-            if _keys(term, frame):
-                tested = {t.text for condition in frame.conditions for t in condition.walk()}
-                if frame is self._own and term.text not in tested:
-                    self.lookups.append(term)
+            if keys(term, frame):
                 guard = guard._replace(tests=True)
             self._build(term, frame, guard, False)
 
     def _reference(self, term: Term, frame: Frame, guard: Guard, whole: bool) -> None:
         # `why := data.blocked[input.params.customer]` is the test, in a rule that has no other.
-        keys = [] if guard.tests else _keys(term, frame)
+        tested = [] if guard.tests else keys(term, frame)
         passes_on = term.kind in ("array", "index") or term.value in _PASSING
         for part in term.parts:
-            if part not in keys:
+            if part not in tested:
                 self._build(part, frame, guard, whole and passes_on)
         if term.local:
             self._variable(term.local, frame, guard, whole)
@@ -124,10 +134,28 @@ class Message:
         steps = len(term.parts) - (len(helpers[0].rule.path) if helpers else 0)
         if term.kind in ("ref", "index") and steps and (path := frame.path(term)):
             self._read(term, path, frame, guard)
-        elif frame is self._own and _is_computed_member(term, frame):
-            self.lookups.append(term)
+        elif is_computed_member(term, frame):
+            self._lookup(term, frame, is_condition=False)
+        elif guard.tests and is_lookup(term, frame):
+            self._lookup(term, frame, is_condition=not self._is_inline(term, frame))
+        for helper in frame.gathered(term):
+            self._enter(helper, guard, builds=whole, whole=whole)
         if helpers:
             self._helpers(term, helpers, frame, guard, whole)
+
+    def _is_inline(self, term: Term, frame: Frame) -> bool:
+        """Whether it is written in the rule's head, or in a sentence or a requirement."""
+        written = (frame.rule.result, *frame.assigned.values())
+        messages = [one for one in written if frame.is_message(one)]
+        heads = [frame.rule.result] if frame is self._own else []
+        return any(term in one.walk() for one in (*messages, *heads))
+
+    def _lookup(self, term: Term, frame: Frame, is_condition: bool) -> None:
+        """One that a condition repeats is no surprise to the author."""
+        conditions = (*frame.conditions, *self._own.conditions)
+        tested = {one.text for condition in conditions for one in condition.walk()}
+        if not any(text.startswith(term.text) for text in tested):
+            self.lookups.append(Lookup(frame.rule.file, term, is_condition))
 
     def _variable(self, name: str, frame: Frame, guard: Guard, whole: bool) -> None:
         if name in frame.assigned and name not in frame.tested:
@@ -145,7 +173,7 @@ class Message:
             if condition.kind == "opaque" and condition.value == "not"
         ]
         guard = guard.also(Guard(frozenset(path for path in absent if path)))
-        helpers = _without_fallback(helpers)
+        helpers = without_fallback(helpers)
         for helper in helpers:
             builds = whole or not collects or helper.meaning(helper.rule.result)[0].kind == "object"
             self._enter(helper, guard, builds, whole)
@@ -168,38 +196,13 @@ def _is_open(path: InputPath, guard: Guard) -> bool:
     return path not in guard.present and path not in _ALWAYS
 
 
-def _is_computed_member(term: Term, frame: Frame) -> bool:
-    """As `body.note` after `body := json.unmarshal(...)`, of which no schema speaks."""
-    if not (term.local and term.parts and isinstance(frame.step(term.parts[-1]), str)):
-        return False
-    origin = frame.meaning(Term("ref", term.local))[0]
-    return origin.kind == "call" and any(frame.path(part) is not None for part in origin.parts)
+def _only_fetches(term: Term, frame: Frame, guard: Guard) -> bool:
+    """In a rule that tests nothing else, `min(overdue)` is there to ask whether any is."""
+    return is_plain(term, frame) and (guard.tests or is_direct(term) or looks_up(term, frame))
 
 
-def _keys(term: Term, frame: Frame) -> list[Term]:
-    """The computed keys with which a reference looks something up."""
-    steps = {"ref": term.parts, "index": term.parts[1:]}.get(term.kind, [])
-    return [key for key in steps if isinstance(step := frame.step(key), Each) and not step.iterates]
-
-
-def _is_plain(term: Term, frame: Frame) -> bool:
-    """Made of input, variables and builtins, with no iteration and no table that could say no."""
-    iterated = {name for value in frame.assigned.values() for name in value.locals()} | frame.tested
-    for inner in term.walk():
-        if inner.kind in ("closure", "opaque") or data_path(inner) is not None:
-            return False
-        if inner.local and not frame.is_bound(inner.local) and inner.local not in iterated:
-            return False
-        if _keys(inner, frame) and frame.path(inner) is None:
-            return False
-    return True
-
-
-def _without_fallback(helpers: list[Frame]) -> list[Frame]:
-    """With a `default`, or a last `else` that always holds, only that one has to be defined."""
-    fallbacks = [
-        helper
-        for helper in helpers
-        if (helper.rule.is_default or helper.rule.is_else) and not helper.conditions
-    ]
-    return fallbacks[-1:] or helpers
+def _is_certain(term: Term, frame: Frame, guard: Guard) -> bool:
+    if term.kind in ("ref", "index") and term.parts:
+        path = frame.path(term)
+        return path is not None and not _is_open(path, guard)
+    return term.kind != "call"  # even a builtin may be undefined, as `max([])` is

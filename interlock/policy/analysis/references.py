@@ -45,6 +45,8 @@ def _allows_any_action(frame: Frame, guard: Guard) -> bool:
     rule = frame.rule
     if rule.name != ("allow",) or guard.actions is not None or ("action",) in guard.present:
         return False
+    if not rule.is_set and actions_named(rule.result, frame):  # `allow := input.action == "a"`
+        return False
     # A member that a helper supplies carries that helper's conditions.
     return rule.result.value is not False and frame.meaning(rule.result)[0].kind != "ref"
 

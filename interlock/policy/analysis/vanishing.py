@@ -20,13 +20,12 @@ def stand_ins(message: Message, text: str) -> Iterator[Edit]:
 
 
 def check_vanishing(rule: Rule, message: Message, actions: Actions) -> Iterator[Finding]:
-    kind = rule.name[0]
+    kind, place = rule.name[0], f"{rule.file}:{rule.head.line}"
     said = set()
     for read in message.reads:
         if read.path not in said and _may_be_missing(read, actions):
             said.add(read.path)
             field = spelt(read.path)
-            place = f"{rule.file}:{rule.head.line}"
             yield Finding(
                 "error",
                 read.file,
@@ -35,10 +34,12 @@ def check_vanishing(rule: Rule, message: Message, actions: Actions) -> Iterator[
                 "result reads that; give it a default with `object.get`, require it in the schema, "
                 "or test for it on a line of its own",
             )
-    for lookup in message.lookups:
-        problem = f"this `{kind}` does not fire when `{lookup.text}` has no entry"
+    for file, term, is_condition in message.lookups:
+        problem = f"the `{kind}` at {place} would not fire when `{term.text}` has no entry"
         advice = "give it a default with `object.get`, or test for it on a line of its own"
-        yield Finding("warning", rule.file, lookup.line, f"{problem}; {advice}")
+        yield Finding(
+            "warning" if is_condition else "error", file, term.line, f"{problem}; {advice}"
+        )
 
 
 def _may_be_missing(read: Read, actions: Actions) -> bool:

@@ -1,5 +1,6 @@
 """All of a policy's tests, and the rules that none of them made fire."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec import Struct
@@ -31,10 +32,10 @@ class Suite(Struct):
 def run_suite(bench: Bench) -> Suite:
     checked, tests = bench.check(), read_tests(bench.folder)
     admission = Admission(bench.config, bench.actions, checked.bundle.revision)
-    results = [
-        *run_units(checked, {name: text for name, text in tests.items() if is_rego(name)}),
-        *run_tables(checked, admission, {n: text for n, text in tests.items() if not is_rego(n)}),
-    ]
+    with ThreadPoolExecutor(1) as beside:  # each spends its time waiting for OPA
+        units = beside.submit(run_units, checked, {n: t for n, t in tests.items() if is_rego(n)})
+        cases = run_tables(checked, admission, {n: t for n, t in tests.items() if not is_rego(n)})
+    results = [*units.result(), *cases]
     for result in results:
         result.file = f"{checked.folder}/{result.file}"
     fired = {firing.rule for result in results for firing in result.firings}
