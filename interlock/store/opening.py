@@ -46,11 +46,26 @@ async def open_database(config: Config) -> Database:
     return await Postgres.connect(expand(config.store.url, config.folder))
 
 
+def check_nothing_is_left_behind(config: Config) -> None:
+    """A new store would know none of the old one's halts, keys or waiting actions."""
+    old = config.state_folder / SQLITE_FILE
+    if config.store.url and old.exists():
+        raise SetupError(
+            f"the database in [store] url is empty, and the store is still in {old}; "
+            "run `interlock move`, or move the state folder aside to start afresh"
+        )
+
+
 @asynccontextmanager
-async def open_store(config: Config) -> AsyncIterator[Store]:
+async def open_store(config: Config, *, may_create: bool = True) -> AsyncIterator[Store]:
     database = await open_database(config)
     try:
         version = await schema.version_of(database, database)
+        if version == 0:
+            check_nothing_is_left_behind(config)
+            if not may_create:
+                place = "the database in [store] url" if config.store.url else config.state_folder
+                raise SetupError(f"there is no ledger in {place} yet")
         store = Store(config, database, open_vault(config, may_create=version == 0))
         if version < schema.VERSION:
             await _migrate(store)

@@ -34,6 +34,8 @@ _OUTAGES = (
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
     asyncpg.InvalidTransactionStateError,
     asyncpg.PostgresSystemError,
 )
@@ -51,6 +53,10 @@ async def _reaching(call: Awaitable[T], seconds: float = _PATIENCE_SECONDS) -> T
             return await call
     except _OUTAGES as error:
         raise Unavailable(f"the store is unavailable ({type(error).__name__})") from None
+    except asyncpg.InsufficientPrivilegeError as error:
+        raise Unavailable(
+            f"PostgreSQL says {error.args[0]}; the user in [store] url should own the database"
+        ) from None
 
 
 class _Session:
@@ -127,7 +133,8 @@ class Postgres:
         except ValueError:
             raise SetupError("[store] url looks like postgresql://user@host/database") from None
         except (*_OUTAGES, asyncpg.PostgresError) as error:
-            raise SetupError(f"cannot connect to PostgreSQL: {error or 'it timed out'}") from None
+            cause = str(error) or "it timed out"
+            raise SetupError(f"cannot connect to PostgreSQL: {cause}") from None
         database._clock_offset = await connection.fetchval(f"SELECT {_NOW}") - clock.now()
         await connection.close()
         return database

@@ -29,6 +29,7 @@ def story(tmp_path_factory, target):
         project.cli("backup", "sqlite.zip")
         project.configure(on_postgres() + config)
         story.move_while_running = refusal(project, "move")
+    story.before_move = [refusal(project, *words) for words in (["dev"], ["backup", "none.zip"])]
     project.cli("move")
     with project:
         project.cli("backup", "postgres.zip")
@@ -48,6 +49,10 @@ def test_a_move_keeps_keys_waiting_actions_and_one_ledger(story):
     assert not (story.folder / ".interlock/interlock.db").exists()
 
 
+def test_no_empty_store_is_made_while_the_old_one_is_yet_to_be_moved(story):
+    assert all("run `interlock move`" in line for line in story.before_move)
+
+
 @pytest.mark.parametrize(("source", "to_postgres"), [("sqlite", True), ("postgres", False)])
 def test_a_restore_repeats_nothing_and_says_where_it_parted(
     story, tmp_path, target, source, to_postgres
@@ -56,6 +61,7 @@ def test_a_restore_repeats_nothing_and_says_where_it_parted(
     project = Project(tmp_path, store + story.config, shop.POLICY, env=shop.ENV)
     agent = Caller(story.agent.name, story.agent.token, project.url)
     project.cli("restore", story.folder / f"{source}.zip")
+    assert not project.in_store(lambda store: store.database.all("SELECT 1 FROM tickets"))
     with project:
         # It ran after the backup, which the backup cannot know.
         assert agent.get(story.lost)["status"] == "unknown"
@@ -103,6 +109,7 @@ def test_a_failed_restore_leaves_room_for_the_next(story, tmp_path):
     project.cli("restore", "keyless.zip")
 
 
-def test_the_wrong_folder_gives_no_empty_backup(tmp_path):
-    assert "there is no ledger" in refusal(Project(tmp_path), "backup", "backup.zip")
+@pytest.mark.parametrize("store", [str, on_postgres], ids=["folder", "database"])
+def test_the_wrong_place_gives_no_empty_backup(tmp_path, store):
+    assert "there is no ledger" in refusal(Project(tmp_path, store()), "backup", "backup.zip")
     assert not (tmp_path / "backup.zip").exists()

@@ -1,6 +1,7 @@
 import re
 import shutil
 import socket
+import subprocess
 
 import httpx
 import psutil
@@ -58,6 +59,19 @@ def test_a_child_that_dies_comes_back(running, name):
     eventually(lambda: runs_an_action(running), every=0.2)
 
 
+def keeps_histories_for_an_hour(project):
+    (server,) = project.children("temporal")
+    words = server.cmdline()
+    address = f"127.0.0.1:{words[words.index('--port') + 1]}"
+    asking = [words[0], "operator", "namespace", "describe", "-n", "default", "-o", "json"]
+    done = subprocess.run([*asking, "--address", address], capture_output=True, text=True)
+    return '"3600s"' in done.stdout
+
+
+def test_temporal_keeps_histories_briefly(running):
+    eventually(lambda: keeps_histories_for_an_hour(running), every=0.5)
+
+
 def test_temporals_database_can_be_deleted_while_it_runs(running):
     agent, person = running.agent(), running.person("approver")
     waiting = agent.submit("refund", {"amount": 500})
@@ -66,6 +80,7 @@ def test_temporals_database_can_be_deleted_while_it_runs(running):
     eventually((running.folder / ".interlock/temporal/temporal.db").exists)
     person.approve(waiting)
     assert agent.final(waiting)["status"] == "executed"
+    eventually(lambda: keeps_histories_for_an_hour(running), every=0.5)
 
 
 def test_after_kill_9_nothing_is_left_and_even_a_damaged_temporal_loses_nothing(running, target):

@@ -2,6 +2,7 @@ import json
 import socket
 
 from tests.harness import Project, free_port
+from tests.harness.postgres import shared_postgres
 from tests.operations import shop
 from tests.operations.certificates import issue
 
@@ -59,3 +60,15 @@ def test_bad_rego_and_another_stores_master_key(tmp_path):
     found = examine(project, "--role", "worker")
     assert found["policy"].startswith("failed: policies/main.rego:3")
     assert found["store"].startswith("failed: the master key does not open")
+
+
+def test_a_role_fails_on_what_would_stop_it_from_starting(tmp_path):
+    url = shared_postgres().new_database()
+    project = Project(tmp_path, f'[store]\nurl = "{url}"')
+    found = examine(project, "--role", "worker")
+    assert "set master_key too" in found["store"]
+    assert found["temporal"].startswith("failed: set [temporal] address")
+
+    project.configure(f'[store]\nurl = "{url}"\nmaster_key = "{"k" * 32}"')
+    assert examine(project, "--role", "gateway")["store"].startswith("ok")
+    assert shared_postgres().sql("SELECT to_regclass('schema_version')", url) == ""

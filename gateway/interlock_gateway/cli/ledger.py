@@ -28,7 +28,7 @@ def with_ledger(work: Callable[["Store"], Awaitable[T]]) -> T:
         raise SetupError(
             f"there is no ledger in {config.state_folder} yet; `interlock dev` starts one"
         )
-    return with_store(work)
+    return with_store(work, may_create=False)
 
 
 @click.command()

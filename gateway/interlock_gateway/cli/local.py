@@ -17,12 +17,12 @@ T = TypeVar("T")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def with_store(work: Callable[["Store"], Awaitable[T]]) -> T:
+def with_store(work: Callable[["Store"], Awaitable[T]], *, may_create: bool = True) -> T:
     from interlock.config import load_config
     from interlock.store import open_store
 
     async def run() -> T:
-        async with open_store(load_config()) as store:
+        async with open_store(load_config(), may_create=may_create) as store:
             return await work(store)
 
     return asyncio.run(run())

@@ -46,6 +46,11 @@ async def embedded_stack(config: Config) -> AsyncIterator[Stack]:
         stack.push_async_callback(_abandon, connecting)
         metrics = await stack.enter_async_context(observed(store, metrics_port))
         await stack.enter_async_context(running_worker(config, store, connecting))
+        if temporal:
+            from interlock_gateway.embedded.retention import keep_retention_short
+
+            keeping = asyncio.create_task(keep_retention_short(await connecting, temporal.child))
+            stack.push_async_callback(_abandon, keeping)
         await stack.enter_async_context(running_gateway(store, bound, tls, metrics))
         yield Stack(store, temporal)
 

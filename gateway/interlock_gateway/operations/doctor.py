@@ -22,9 +22,10 @@ from interlock.models.catalogue import Catalogue
 from interlock.policy.engine import Engine
 from interlock.policy.source import read_source
 from interlock.store import Store, open_store, schema
-from interlock.store.opening import SQLITE_FILE, open_database
+from interlock.store.opening import SQLITE_FILE, check_nothing_is_left_behind, open_database
 from interlock_activities.executors.registry import Registry
 from interlock_gateway import server
+from interlock_gateway.operations.roles import check_master_key_is_shared
 from interlock_gateway.operations.vitals import read_vitals
 from interlock_worker.connection import connect
 
@@ -46,7 +47,7 @@ class _Warning(Exception):
 
 async def examine(config: Config, role: Role) -> AsyncIterator[Finding]:
     async with AsyncExitStack() as resources:
-        doctor = _Doctor(config, resources)
+        doctor = _Doctor(config, role, resources)
         checks: list[Callable[[], Awaitable[str | None]]] = [doctor.store, doctor.state_folder]
         if role != "worker":
             checks += [doctor.tls, doctor.port]
@@ -66,8 +67,8 @@ async def examine(config: Config, role: Role) -> AsyncIterator[Finding]:
 class _Doctor:
     """Each check returns what it found, or None if there is nothing here for it to test."""
 
-    def __init__(self, config: Config, resources: AsyncExitStack) -> None:
-        self._config, self._resources = config, resources
+    def __init__(self, config: Config, role: Role, resources: AsyncExitStack) -> None:
+        self._config, self._role, self._resources = config, role, resources
         self._store: Store | None = None
         self._catalogue: Catalogue | None = None
 
@@ -75,10 +76,16 @@ class _Doctor:
         config = self._config
         kind = "PostgreSQL" if config.store.url else "SQLite"
         version = 0
+        if self._role != "all":
+            check_master_key_is_shared(config)
         if config.store.url or (config.state_folder / SQLITE_FILE).exists():
             database = await open_database(config)
             try:
                 version = await schema.version_of(database, database)
+                if version == 0 and config.store.url:
+                    check_nothing_is_left_behind(config)
+                    await database.begin_migration()
+                    await schema.migrate(database)  # never committed; it shows a missing right
             finally:
                 await database.close()
         if version == 0:
@@ -140,7 +147,7 @@ class _Doctor:
 
     async def temporal(self) -> str:
         section = self._config.temporal
-        if section.address:
+        if section.address or self._role == "worker":
             await connect(self._config)
             return f"{section.address} has the namespace {section.namespace}"
         program = binaries.find("temporal", section.binary)

@@ -20,12 +20,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _open_shared_store(config: Config) -> AbstractAsyncContextManager[Store]:
+def check_master_key_is_shared(config: Config) -> None:
     # A key file made in a container would go with it, and take the signing key and originals.
     has_key = config.store.master_key or (config.state_folder / KEY_FILE).exists()
     if config.store.url and not has_key:
         problem = "set master_key too, the same for every process (`openssl rand -hex 32`)"
         raise config.error_at(("store", "url"), problem)
+
+
+def _open_shared_store(config: Config) -> AbstractAsyncContextManager[Store]:
+    check_master_key_is_shared(config)
     return open_store(config)
 
 

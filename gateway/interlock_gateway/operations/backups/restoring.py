@@ -37,6 +37,8 @@ async def restore(config: Config, backup: Backup) -> Restored:
     async def start_again(tx: Transaction) -> None:
         unsettled.extend(action_id for (action_id,) in await tx.sql.all(_UNSETTLED))
         await _continue_ledger(tx, backup.manifest.taken_at, len(unsettled))
+        # A link may have been used since, or a session ended.
+        await tx.sql.all("DELETE FROM tickets")
         await halts.halt(tx, reason="restored from a backup")
         for first in range(0, len(unsettled), _BATCH):
             await _seal_unknown(tx, unsettled[first : first + _BATCH])
