@@ -17,7 +17,7 @@ _TOO_BIG = "a number's magnitude is 2^53 or more, so it has no single form; send
 # orjson agrees with RFC 8785 except on whole or exponent floats (1.0, 1e-6) and on the order of
 # keys that hold characters beyond U+FFFF. A false alarm inside a string only costs time.
 _WHOLE_FLOAT = re.compile(rb"\.0(?:[,\]}]|$)")
-_EXPONENTS = (re.compile(rb"e-\d+(?:[,\]}]|$)"), re.compile(rb"e\+?\d\d\d?(?:[,\]}]|$)"))
+_EXPONENT = re.compile(rb"e[+-]\d+(?:[,\]}]|$)")
 _ASTRAL_KEY = re.compile(rb'[\xf0-\xf4](?:[^"\\\xf0-\xf4]|\\.)*+":')
 
 
@@ -66,7 +66,9 @@ def canonical(value: Any) -> bytes:
 
 
 def _agrees_with_rfc8785(data: bytes) -> bool:
-    if _WHOLE_FLOAT.search(data) or any(exponent.search(data) for exponent in _EXPONENTS):
+    if _WHOLE_FLOAT.search(data):
+        return False
+    if (b"+" in data or b"e-" in data) and _EXPONENT.search(data):  # `e` alone is too common
         return False
     return data.isascii() or not _ASTRAL_KEY.search(data)
 

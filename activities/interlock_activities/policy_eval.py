@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from interlock.lifecycle.judging import Recorded, Sitting, needs_verdict, record_verdicts
-from interlock.models.action import Action
+from interlock.models.action import LARGE, Action
 from interlock.steps import Plan
 from interlock.store import Store, sweep
 from interlock_activities.cases import Case, prepare
@@ -14,7 +14,6 @@ from interlock_activities.live_policy import LivePolicy
 from interlock_activities.planning import plan_for
 from interlock_activities.spending import Spending
 
-_LARGE = 32 * 1024
 _STRAGGLER_SECONDS = 0.05
 
 
@@ -48,7 +47,7 @@ class PolicyEval:
         """Sets apart the actions that could slow the others down."""
         quick, looked_up, large = [], [], []
         for action in actions:
-            if action.size > _LARGE:
+            if action.size > LARGE:
                 large.append([action])
             elif self._calls_out(action):
                 looked_up.append(action)

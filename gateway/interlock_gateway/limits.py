@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from interlock.errors import InterlockError, Overloaded, Unavailable
+from interlock.models.action import LARGE
 from interlock.models.credential import Credential, folded
 from interlock.store import Store
 
 _RUNNING = "SELECT count(*) FROM actions WHERE status = 'running'"
 _RUNNING_BY_NAME = f"{_RUNNING} AND name = ?"
+_RUNNING_LARGE = f"{_RUNNING} AND size > ?"
 _PENDING = "SELECT count(DISTINCT action_id) FROM seats WHERE agent = ?"
 
 
@@ -67,6 +69,7 @@ class Limits:
     def __init__(self, store: Store) -> None:
         self._store, self._limits = store, store.config.limits
         self._running = _Gauge(store, self._limits.running, _RUNNING)
+        self._large = _Gauge(store, max(self._limits.running // 16, 1), _RUNNING_LARGE, LARGE)
         self._agents: dict[str, tuple[_Bucket, _Gauge]] = {}
         self._reserves: dict[str | None, _Gauge] = {}
 
@@ -89,6 +92,11 @@ class Limits:
             return Overloaded(f"this agent has {limits.pending} actions waiting for approval")
         return None
 
+    async def check_size(self, size: int) -> None:
+        """A running action's parameters are in memory, so far fewer large ones may run."""
+        if size > LARGE and not await self._large.take():
+            raise Unavailable("the gateway is full of actions with large parameters")
+
     def _reserve(self, action: str | None) -> _Gauge:
         """Room that each action keeps in a full gateway, so one dead target stops no other."""
         if action not in self._reserves:
@@ -97,13 +105,13 @@ class Limits:
         return self._reserves[action]
 
     @contextmanager
-    def storing(self, action: str | None) -> Iterator[None]:
+    def storing(self, action: str | None, size: int) -> Iterator[None]:
         """Wraps an action's first commit, or a burst would all get in before any was counted."""
-        reserve = self._reserve(action)
-        self._running.uncommitted += 1
-        reserve.uncommitted += 1
+        gauges = [self._running, self._reserve(action), *([self._large] if size > LARGE else [])]
+        for gauge in gauges:
+            gauge.uncommitted += 1
         try:
             yield
         finally:
-            self._running.uncommitted -= 1
-            reserve.uncommitted -= 1
+            for gauge in gauges:
+                gauge.uncommitted -= 1

@@ -94,6 +94,7 @@ class Gateway:
         if refusal and not idempotency_key:
             raise refusal
         action, originals = await new_action(self.store, catalogue, caller, request)
+        await self._limits.check_size(action.size)
         if traceparent and _TRACEPARENT.fullmatch(traceparent):
             action.traceparent = traceparent
         request_hash = hash_of_request(action, request) if idempotency_key else None
@@ -101,7 +102,7 @@ class Gateway:
         key = idempotency_key and fingerprint(idempotency_key.encode(errors="surrogatepass"))
         arrival = admitting.Arrival(action, originals, key, request_hash, key_lasts, refusal)
         with Watch(self.store.news, action.id, _has_answer) as watch:
-            with self._limits.storing(offered):
+            with self._limits.storing(offered, action.size):
                 stored = await self.store.write(admitting.admit, arrival)
             if stored.id == action.id:
                 await watch.wait(wait)

@@ -13,6 +13,7 @@ from interlock.models.verdict import Requirement, Verdict
 
 MAX_NAME = 256
 MAX_REASON = 2000
+LARGE = 32 * 1024  # the `size` past which an action is judged alone, and counted apart
 ACTION_ID = re.compile(r"DEC-[0-9A-HJKMNP-TV-Z]{26}")
 
 FinalStatus = Literal["executed", "failed", "unknown", "denied", "rejected", "expired", "cancelled"]

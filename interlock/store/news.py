@@ -3,10 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from interlock.errors import Unavailable
+from interlock.faults import describe
 from interlock.models.action import Action
 from interlock.store.database import Message
 from interlock.store.transaction import Transaction
@@ -122,10 +122,17 @@ class News:
             await self._has_stale.wait()
             self._has_stale.clear()
             ids, self._stale = list(self._stale), set()
-            with suppress(Unavailable):
-                for sighting in await self._store.sightings(ids):
-                    for watch in self.watches.get(sighting.action.id, ()):
-                        watch.see(sighting)
-                continue
+            await self._look_at(ids)
+
+    async def _look_at(self, ids: list[str]) -> None:
+        try:
+            for sighting in await self._store.sightings(ids):
+                for watch in self.watches.get(sighting.action.id, ()):
+                    watch.see(sighting)
+        except Unavailable:
             await asyncio.sleep(0.2)
             self._refresh_soon(ids)
+        except Exception as error:
+            log.error("cannot read an action that a caller waits for: %s", describe(error))
+            for each in ids if len(ids) > 1 else ():
+                await self._look_at([each])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from interlock.store.store import Store
 
 _INSERT = """INSERT INTO actions (id, name, agent, subject_type, subject_id, status,
-    idempotency_key, request_hash, due_at, doc) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    idempotency_key, request_hash, due_at, doc, size) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 _KEEP = "INSERT INTO originals VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 # SQLite rewrites the index of every column that an UPDATE names, changed or not.
 _UPDATE_DOC = "UPDATE actions SET doc = ?, due_at = ? WHERE id = ?"
@@ -61,7 +61,9 @@ class Transaction:
         subject, agent = action.subject, folded(action.agent.holder)
         due_at = self._due_at(action) if self.worker else self.now
         names = (action.id, action.name, agent, subject.type, subject.id, action.status)
-        self.defer(_INSERT, *names, idempotency_key, request_hash, due_at, encode(action))
+        self.defer(
+            _INSERT, *names, idempotency_key, request_hash, due_at, encode(action), action.size
+        )
         self.changed[action.id] = action
         self.work.append(action.id)
 

@@ -47,7 +47,8 @@ CREATE TABLE actions (
     due_at BIGINT,
     position BIGINT,
     follow_ups BIGINT NOT NULL DEFAULT 0,
-    doc BLOB NOT NULL
+    doc BLOB NOT NULL,
+    size BIGINT NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX actions_by_key ON actions (agent, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
