@@ -17,6 +17,8 @@ from tests.harness import eventually
 HARMS = ("kill", "freeze", "cut")
 _AT_ONCE = 2
 _LONGEST_SECONDS = 4
+# A frozen worker may hold the store's lock for 5 s. Only then can the other take over its claims.
+_TAKEOVER_SECONDS = 7
 _LONGEST_STALL_SECONDS = 90
 
 
@@ -46,6 +48,8 @@ def plan(parts, seed):
                 chance.choice(parts[kind]),
                 0.1 + _LONGEST_SECONDS * chance.random() ** 2,
             )
+            if (harm, kind) == ("freeze", "worker"):
+                seconds += _TAKEOVER_SECONDS
             links = chance.choice([part.links, [chance.choice(part.links)]])
             yield Fault(harm, kind, part, seconds, chance.choice(["everything", "answers"]), links)
 
