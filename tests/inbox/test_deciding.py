@@ -137,3 +137,20 @@ def test_an_admin_settles_an_unknown_action_and_halts(project, agent, new_page):
     press(page, "Resume")
     expect(page.locator("#halts .halted")).to_have_count(0)
     assert halted.submit("refund.issue", {"order": "1", "amount": 5})["status"] == "executed"
+
+
+def test_a_form_that_reappears_is_bound_to_the_facts_on_the_page(project, agent, new_page, service):
+    action = agent.submit("refund.issue", {"order": "shifting", "amount": 2000})
+    page = sign_in(new_page(), project.person("finance"), f"/actions/{action['id']}")
+    press(page, "Approve")
+    expect(page.locator("#decide")).to_contain_text("You approved this")
+    service.on("/orders/shifting", Reply(body={"status": "already refunded"}))
+    project.person("finance").approve(action)  # the facts are looked up again, and both votes lapse
+    expect(page.locator("#changed")).to_be_visible()
+    expect(page.locator(".facts")).to_contain_text("gold")
+
+    press(page, "Approve")
+    expect(page.locator(".notice.bad")).to_contain_text("changed since you looked")
+    expect(page.locator(".facts")).to_contain_text("already refunded")
+    expect(page.locator("#gist")).to_contain_text("Your earlier approval no longer counts")
+    assert [vote["void"] for vote in agent.get(action)["approval"]["votes"]] == ["lapsed"] * 2

@@ -109,3 +109,33 @@ def test_pages_are_locked_down(project, admin):
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy and answer.headers["cache-control"] == "no-store"
         assert not re.search(r'(src|href)="(https?:)?//', answer.text)
+
+
+def test_actions_with_no_summary_can_be_told_apart_in_lists(project, agent, role, admin):
+    waiting(agent, role, {"essay": "x" * 5000, "path": f"/srv/<{role}>", "force": True})
+    for shown in (Visit(project.url, project.person(role)).get("/"), admin.get("/history")):
+        assert f"force: true · path: /srv/&lt;{role}&gt; · essay: xxx" in shown.text
+        assert "x" * 100 not in shown.text
+
+
+def test_long_values_do_not_bury_short_ones(agent, admin):
+    action = agent.submit("email.send", {"body": "Hello\n" * 50, "to": "far@example.net"})
+    shown = admin.get(f"/actions/{action['id']}").text.partition("exactly what will run")[2]
+    assert shown.index("far@example.net") < shown.index("Hello")
+
+
+def test_reviewing_several_says_what_each_approval_would_do(project, agent):
+    orders = [{"order": "several", "amount": amount} for amount in (500, 5000)]
+    ids = [agent.submit("refund.issue", order)["id"] for order in orders]
+    shown = Visit(project.url, project.person("finance")).get("/review", params={"id": ids}).text
+    _, alone, with_others = shown.split("<article")
+    assert "runs it at once" in alone and "Send money back" in alone
+    assert "waits for the other votes" in with_others
+
+
+def test_an_admins_queue_points_to_what_is_unsettled(project, agent, admin):
+    action = agent.submit("refund.issue", {"order": "lost", "amount": 6})
+    assert "may or may not have run" in admin.get("/").text
+    assert "may or may not" not in Visit(project.url, project.person("finance")).get("/").text
+    admin.send_form(f"/actions/{action['id']}/settle", happened="no", reason="Not on the statement")
+    assert "may or may not" not in admin.get("/").text

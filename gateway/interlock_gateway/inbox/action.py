@@ -22,6 +22,7 @@ from interlock_gateway.submission import SettlementBody, VoteBody, checked
 router = page_router()
 
 _RECENT = 5
+_OUTCOME_SECONDS = 1
 
 
 @router.get("/actions/{action_id}")
@@ -60,12 +61,14 @@ async def _action_page(
 
 @router.post("/actions/{action_id}/vote")
 async def vote(request: Request, post: Posted, action_id: str) -> Response:
-    person = post.visitor.person
+    gateway, person = gateway_of(request), post.visitor.person
     fields = {name: post.text(name) for name in ("decision", "params_hash", "basis", "reason")}
     try:
-        await gateway_of(request).vote(person, action_id, checked(VoteBody, fields))
+        action = await gateway.vote(person, action_id, checked(VoteBody, fields))
     except (Conflict, Forbidden, InvalidInput) as error:
         return await _action_page(request, person, action_id, error, fields["reason"])
+    if action.status == "running":  # so that the next page can usually say how it ended
+        await gateway.outcome(person, action_id, _OUTCOME_SECONDS)
     return redirect(f"/actions/{action_id}")
 
 

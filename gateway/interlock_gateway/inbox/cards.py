@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from interlock import approval as rules
 from interlock.models.action import Action, Vote
 from interlock.models.catalogue import Definition
-from interlock.models.credential import Credential
+from interlock.models.credential import Credential, folded
 from interlock.store import Store
 from interlock.store.news import Sighting
-from interlock.text import has_hidden
+from interlock.templates import as_text
+from interlock.text import has_hidden, shortened
+from interlock_gateway.inbox.rendering import short_first
 from interlock_gateway.views import ActionView, views_for
 
 _OUTCOMES = {
@@ -60,6 +62,23 @@ class Card:
             return False
         vote = Vote(self.now, self.person, "approve", approval.basis, 0)
         return rules.is_met(replace(approval, votes=[*approval.votes, vote]))
+
+    @property
+    def must_vote_again(self) -> bool:
+        votes = self.action.approval.votes if self.action.approval else []
+        voters = {folded(vote.voter.holder) for vote in votes}
+        return not self.objection and folded(self.person.holder) in voters
+
+    @cached_property
+    def preview(self) -> str:
+        """A few parameters, to tell apart actions that have only their name for a summary."""
+        if self.view["summary"] != self.action.name:
+            return ""
+        members = short_first(self.view["params"] or {})
+        plain = [(name, value) for name, value in members if not isinstance(value, dict | list)]
+        return " · ".join(
+            f"{shortened(name, 30)}: {shortened(as_text(value), 50)}" for name, value in plain[:4]
+        )
 
     @property
     def claims(self) -> dict[str, Any]:

@@ -9,8 +9,11 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from interlock.errors import Conflict, Forbidden, InterlockError, InvalidInput
+from interlock.models.credential import ADMIN
+from interlock.store.figures import count_unsettled
 from interlock.store.news import Sighting
 from interlock.store.queue import Queue
+from interlock_gateway import access
 from interlock_gateway.api.calls import gateway_of
 from interlock_gateway.inbox import sessions
 from interlock_gateway.inbox.cards import cards_for
@@ -44,6 +47,7 @@ async def queue(request: Request, visitor: SignedIn) -> Response:
         filters=filters,
         cursor=cursor,
         next=found.next,
+        unsettled=await count_unsettled(store.database) if access.has_role(person, ADMIN) else 0,
     )
 
 

@@ -33,6 +33,7 @@ STATUS_WORDS = {
 _MOST_MARKS = 50
 _MOST_FIELDS = 200
 _DEEPEST = 4
+_LONGEST_INLINE = 80
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -54,6 +55,8 @@ def _environment() -> "Environment":
         "text": text,
         "line": one_line,
         "numbered": lambda items: enumerate(items, 1),
+        "short_first": short_first,
+        "is_tall": is_tall,
         "scalar": as_text,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
         "fits_as_fields": fits_as_fields,
@@ -87,6 +90,18 @@ def text(value: object, limit: int | None = None) -> Markup:
         marked = hidden and marks <= _MOST_MARKS
         shown.append(f'<mark title="Hidden character">{escaped}</mark>' if marked else escaped)
     return Markup(f"<bdi>{''.join(shown)}</bdi>")
+
+
+def is_tall(value: Any) -> bool:
+    """Whether it needs lines of its own, below its name."""
+    if isinstance(value, str):
+        return len(value) > _LONGEST_INLINE or "\n" in value
+    return isinstance(value, dict | list) and bool(value)
+
+
+def short_first(members: dict[str, Any]) -> list[tuple[str, Any]]:
+    """So that a mail's body cannot push its recipient off the screen."""
+    return sorted(members.items(), key=lambda member: is_tall(member[1]))
 
 
 def fits_as_fields(value: Any) -> bool:

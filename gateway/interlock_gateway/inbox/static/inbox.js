@@ -109,7 +109,9 @@ function update(page) {
   }
   for (const box of all("input[name=id]")) box.checked = ticked.includes(box.id);
   if (!focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
-  // Facts are never swapped under a reader's eyes.
+  // Facts are never swapped under a reader's eyes, so a form that has just arrived is bound to the
+  // old ones. Its vote is refused, by a page that shows the new.
+  for (const input of all("input[name=basis]")) input.value = document.body.dataset.basis;
   if (page.body.dataset.basis !== document.body.dataset.basis) {
     if (!document.body.dataset.basis) return location.reload();
     document.getElementById("changed").hidden = false;
@@ -126,6 +128,7 @@ async function refresh(signal) {
 }
 
 async function follow(signal) {
+  await pause(1000); // a page that is only passed through needs no connection
   while (!signal.aborted) {
     try {
       const changes = (await get(document.body.dataset.changes, signal)).body.getReader();
