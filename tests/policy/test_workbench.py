@@ -216,3 +216,18 @@ def test_a_source_follows_links_and_never_skips_what_it_cannot_read(write, tmp_p
     (folder / "broken").symlink_to(tmp_path / "absent")
     with pytest.raises(SetupError, match=r"cannot read .*broken"):
         read_source(folder)
+
+
+def test_the_input_that_eval_shows_can_be_asked_again(cli, monkeypatch):
+    cli("init", "new")
+    monkeypatch.chdir("new")
+    asked = {"action": "refund.issue", "params": {"order": "A", "amount": 5}, "context": {"a": 1}}
+
+    def shown(request, code=0):
+        arguments = ("policy", "eval", "-", "--show-input", "--json")
+        return cli(*arguments, stdin=json.dumps(request), code=code)
+
+    first = json.loads(shown(asked).stdout)
+    assert first["input"]["claimed"] == {"context": {"a": 1}}
+    assert json.loads(shown(first["input"]).stdout) == first
+    assert "not both" in shown(first["input"] | {"model": "m"}, code=1).stderr

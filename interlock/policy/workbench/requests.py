@@ -28,6 +28,12 @@ class Agent(Struct, forbid_unknown_fields=True):
     roles: tuple[str, ...] = ()
 
 
+class Claimed(Struct, forbid_unknown_fields=True):
+    on_behalf_of: str | None = None
+    model: str | None = None
+    context: Any = None
+
+
 class Request(Struct, forbid_unknown_fields=True):
     """What an agent sends, and what the gateway would add to it."""
 
@@ -37,6 +43,7 @@ class Request(Struct, forbid_unknown_fields=True):
     on_behalf_of: str | None = None
     model: str | None = None
     context: Any = None
+    claimed: Claimed | None = None  # the last three as policy sees them, in place of those
     agent: Agent = msgspec.field(default_factory=Agent)
     now: str | None = None
     facts: dict[str, Any] = {}
@@ -74,7 +81,11 @@ class Admission:
         agent = Credential("", request.agent.id, "agent", now, request.agent.roles)
         action = Action(new_id(now), request.action, agent, Subject("action", ""), "", now)
         action.subject = request.subject or Subject("action", action.id)
-        action.on_behalf_of, action.model = request.on_behalf_of, request.model
+        claimed = Claimed(request.on_behalf_of, request.model, request.context)
+        if request.claimed and claimed != Claimed():
+            raise InvalidInput("give `claimed`, or `on_behalf_of`, `model` and `context`; not both")
+        claimed = request.claimed or claimed
+        action.on_behalf_of, action.model = claimed.on_behalf_of, claimed.model
         try:
             if definition:
                 self._checker(definition.name).check(params)
@@ -86,7 +97,7 @@ class Admission:
             raise InvalidInput(f"there is no budget `{name}`{did_you_mean(name, alone)}")
         usage = {name: request.usage.get(name, amount) for name, amount in alone.items()}
         facts = _facts(definition, request.facts) if definition else request.facts
-        return policy_input(action, params, request.context, facts, usage, now)
+        return policy_input(action, params, claimed.context, facts, usage, now)
 
 
 def _facts(definition: Definition, given: dict[str, Any]) -> dict[str, Any]:
