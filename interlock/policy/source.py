@@ -18,8 +18,16 @@ class PolicySource(msgspec.Struct, frozen=True):
 
 
 def source_of(files: dict[str, str]) -> PolicySource:
-    content = msgspec.json.encode(files, order="sorted")
-    return PolicySource(files, "sha256:" + hashlib.sha256(content).hexdigest())
+    return PolicySource(files, revision_of(digests_of(files)))
+
+
+def digests_of(files: dict[str, str]) -> dict[str, str]:
+    return {path: hashlib.sha256(text.encode()).hexdigest() for path, text in files.items()}
+
+
+def revision_of(digests: dict[str, str]) -> str:
+    """A hash of hashes, so that evidence can prove the Rego while it leaves out the data."""
+    return "sha256:" + hashlib.sha256(msgspec.json.encode(digests, order="sorted")).hexdigest()
 
 
 def read_source(folder: Path) -> PolicySource:

@@ -221,7 +221,7 @@ def test_a_policys_lists_of_other_subjects_come_only_on_request(here, tmp_path):
         assert listed.encode() not in b"".join(files.values())
         assert [name for name in files if name.endswith("main.rego")]
         assert b"The rules only" in files["report.html"]
-        assert "signer's word" in verify(tmp_path, data, keys=here.keys)["files"]["detail"]
+        assert "only their hashes" in verify(tmp_path, data, keys=here.keys)["files"]["detail"]
     query = {"id": action["id"], "policy_data": True}
     for data in (
         bundle("--id", action["id"], "--policy-data"),

@@ -59,7 +59,7 @@ class Manifest(Struct, omit_defaults=True, forbid_unknown_fields=True):
     positions: list[Position]
     consistency: dict[Position, list[bytes]]  # an earlier size -> the proof from it
     files: dict[str, FileRef]
-    without_data: list[str] = []  # the revisions of policies whose data files were left out
+    without_data: dict[str, dict[str, str]] = {}  # revision -> data file left out -> its SHA-256
 
 
 def manifest_statement(manifest: bytes) -> bytes:

@@ -19,7 +19,7 @@ from interlock.evidence.bundle.report import Cover, HtmlReport
 from interlock.evidence.bundle.summary import summarise
 from interlock.evidence.keys import format_keys
 from interlock.evidence.signing import Signer
-from interlock.policy.source import PolicySource, is_rego
+from interlock.policy.source import PolicySource, digests_of, is_rego
 
 _CHUNK = 1024 * 1024
 
@@ -87,12 +87,13 @@ class BundleWriter:
     ) -> None:
         cover = self._cover
         # Data files hold lists, such as of blocked customers, and so speak of other subjects.
-        without_data = [
-            policy.revision
+        without_data = {
+            policy.revision: digests_of(data_files)
             for policy in policies
-            if not cover.policy_data and not all(map(is_rego, policy.files))
-        ]
-        self._put_bytes(layout.REPORT, self._report.render(policies, without_data).encode())
+            if not cover.policy_data
+            and (data_files := {n: text for n, text in policy.files.items() if not is_rego(n)})
+        }
+        self._put_bytes(layout.REPORT, self._report.render(policies, [*without_data]).encode())
         for name, file in self._growing.items():
             if name != layout.BOUNDARY or cover.scope.is_period:
                 self._put(name, file)

@@ -16,7 +16,7 @@ from interlock.evidence.verify.report import Fault, Finding, Report
 from interlock.evidence.verify.traces import TraceCheck
 from interlock.evidence.verify.trees import caveat, check_checkpoint, check_history, describe
 from interlock.evidence.wording import counted
-from interlock.policy.source import source_of
+from interlock.policy.source import is_rego, revision_of
 
 
 def verify_bundle(
@@ -49,13 +49,10 @@ def verify_bundle(
             report.find("traces", traces.finish(allow_others=False))
 
         archive.check_files(manifest)
-        _check_named_by_content(archive, manifest)
+        _check_named_by_content(manifest)
         detail = f"{counted(len(manifest.files), 'file')}, as the signed manifest lists them"
         if manifest.without_data:
-            detail += (
-                "; policy data files were left out, so only the signer's word says that this Rego "
-                "judged these actions (`bundle --policy-data` proves it)"
-            )
+            detail += "; policy data files were left out, and only their hashes were checked"
         report.find("files", Finding("valid", detail))
 
         if others:
@@ -74,24 +71,23 @@ def _own_checkpoint(archive: Archive) -> Checkpoint:
         raise Fault("completeness", "B3", str(error), layout.CHECKPOINT) from None
 
 
-def _check_named_by_content(archive: Archive, manifest: layout.Manifest) -> None:
+def _check_named_by_content(manifest: layout.Manifest) -> None:
     """Records name policies and originals by hash, so a right name ties a file to its record."""
-    policies: dict[str, dict[str, str]] = {}
+    policies = {
+        revision: {path: digest for path, digest in left_out.items() if not is_rego(path)}
+        for revision, left_out in manifest.without_data.items()
+    }
     for name, file in manifest.files.items():
         if name.startswith(layout.POLICIES):
             digest, _, path = name.removeprefix(layout.POLICIES).partition("/")
-            policies.setdefault(digest, {})[path] = archive.read(name, file.size).decode(
-                errors="replace"
-            )
+            policies.setdefault(f"sha256:{digest}", {})[path] = file.sha256
         whole = name.startswith(layout.ORIGINALS) and not name.endswith(layout.CUT)
         if whole and not name.startswith(f"{layout.ORIGINALS}{file.sha256}."):
             raise Fault("files", "B7", "it is not the original that its name says", name)
-    for digest, files in policies.items():
-        revision = f"sha256:{digest}"
-        if revision not in manifest.without_data and source_of(files).revision != revision:
-            raise Fault(
-                "files", "B7", "it is not the policy that its name says", layout.POLICIES + digest
-            )
+    for revision, digests in policies.items():
+        if revision_of(digests) != revision:
+            folder = layout.policy_folder(revision).removesuffix("/")
+            raise Fault("files", "B7", "it is not the policy that its name says", folder)
 
 
 def _boundary(archive: Archive, keys: Keys) -> Iterator[Checked]:
