@@ -5,6 +5,7 @@ The first two owe nothing to Interlock, so a ledger that is wrong in a consisten
 
 import tempfile
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -32,6 +33,7 @@ class History:
     export: bytes
     checkpoint: bytes
     public_key: bytes
+    files: list  # the logs, and Temporal's database
 
     @cached_property
     def records(self):
@@ -97,6 +99,7 @@ def history_of(project, traffic, target):
         checkpoint=printed("checkpoint"),
         export=printed("export", "--format", "srf"),
         public_key=printed("pubkey"),
+        files=[*project.folder.rglob("*.log"), *project.folder.rglob("temporal.db*")],
     )
 
 
@@ -198,6 +201,16 @@ def one_chain_that_verifies(history):
         yield (done.stdout + done.stderr).strip()
 
 
+def nothing_private_shows(history):
+    private = scenario.PRIVATE.encode()
+    if private in history.export:
+        yield "the ledger holds a parameter"
+    for file in history.files:
+        with suppress(FileNotFoundError):  # SQLite removes its log when it closes
+            if private in file.read_bytes():
+                yield f"{file.name} holds a parameter"
+
+
 def no_internal_errors(history):
     if history.codes[500]:
         yield f"{history.codes[500]} answers were HTTP 500"
@@ -216,6 +229,7 @@ CHECKS = (
     nothing_unsettled,
     no_budget_overshot,
     one_chain_that_verifies,
+    nothing_private_shows,
     no_internal_errors,
 )
 

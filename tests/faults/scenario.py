@@ -7,6 +7,7 @@ from typing import NamedTuple
 BUDGET = 300  # for each customer
 QUORUM = 2
 SLOW_MS = 700
+PRIVATE = "for-the-target-alone"  # a parameter of every request
 _REQUESTS_PER_CUSTOMER = 150  # so that some budget is about to run out at every moment of a run
 
 # Kind -> its action, and how many requests in 1,000 are of that kind.
@@ -71,6 +72,7 @@ properties.number.type = "integer"
 properties.kind.type = "string"
 properties.customer.type = "string"
 properties.amount.type = "integer"
+properties.note.type = "string"
 """
         for name, (path, more) in actions.items()
     )
@@ -89,4 +91,5 @@ def requests(seed):
     for number, kind in enumerate(itertools.chain(KINDS, drawn)):  # first, one of each
         customer, amount = str(number // _REQUESTS_PER_CUSTOMER), chance.randint(10, 50)
         params = {"number": number, "kind": kind, "customer": customer, "amount": amount}
+        params["note"] = PRIVATE
         yield Request(KINDS[kind][0], params, f"key-{number}" if chance.random() < 0.7 else None)

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 import pytest
 
-from tests.faults import checker
+from tests.faults import checker, scenario
 from tests.faults.embedded import embedded
 
 
@@ -34,6 +34,7 @@ def honest(tmp_path_factory):
 def test_an_undisturbed_run_passes_and_ends_in_every_way_that_it_should(honest):
     assert checker.violations(honest) == {}
     assert set(honest.stored.values()) >= {"executed", "denied", "rejected", "expired"}
+    assert {"dev.log", "temporal.db"} <= {file.name for file in honest.files}
     assert any(records[0].rule == "budget" for records in honest.records.values())
 
 
@@ -91,6 +92,12 @@ def stored_as(history, status):
     )
 
 
+def logged(history):
+    log = next(file for file in history.files if file.name == "dev.log").with_name("leaky.log")
+    log.write_text(f"a call failed: {history.requests[0].params}")
+    return replace(history, files=[*history.files, log])
+
+
 BREACHES = {
     checker.no_effect_without_permission: {
         "a denied action ran": lambda h: with_effect_of(h, heard_of(h, "denied")),
@@ -123,6 +130,12 @@ BREACHES = {
     checker.one_chain_that_verifies: {
         "a record is edited": lambda h: edited(h, "approved", b"looked at it", b"did not look"),
         "the end is cut off": lambda h: replace(h, export=h.export.rsplit(b"\n", 2)[0] + b"\n"),
+    },
+    checker.nothing_private_shows: {
+        "a parameter is logged": logged,
+        "a parameter is in a record": lambda h: edited(
+            h, "approved", b"looked at it", scenario.PRIVATE.encode()
+        ),
     },
     checker.no_internal_errors: {"a 500": lambda h: replace(h, codes=Counter([500]))},
 }
