@@ -63,6 +63,7 @@ def test_a_rejection_by_keyboard_tells_the_agent_why(project, agent, role, new_p
 def test_the_queue_is_live_and_several_are_decided_at_once(project, agent, role, new_page):
     page = sign_in(new_page(), project.person(role))
     expect(page.get_by_text("All clear")).to_be_visible()
+    page.wait_for_load_state("networkidle")  # being live holds no connection open
     late = waiting(agent, role, expires="9h")
     page.locator(f"#tick-{late['id']}").check()
     waiting(agent, "someone-else")

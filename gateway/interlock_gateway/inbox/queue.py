@@ -1,21 +1,20 @@
 """The queue, deciding several actions at once, and word of changes for open pages."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
-from contextlib import suppress
+import secrets
+from weakref import WeakKeyDictionary
 
 from fastapi import Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse
 
-from interlock.errors import Conflict, Forbidden, InterlockError, InvalidInput
+from interlock.errors import Conflict, Forbidden, InvalidInput
 from interlock.models.credential import ADMIN
+from interlock.store import Store
 from interlock.store.figures import count_unsettled
 from interlock.store.news import Sighting
 from interlock.store.queue import Queue
 from interlock_gateway import access
 from interlock_gateway.api.calls import gateway_of
-from interlock_gateway.inbox import sessions
 from interlock_gateway.inbox.cards import cards_for
 from interlock_gateway.inbox.pages import Posted, SignedIn, filters_of, page, page_router, redirect
 from interlock_gateway.submission import VoteBody, checked
@@ -24,8 +23,7 @@ router = page_router()
 
 PAGE_SIZE = 25
 _LARGEST_IN_A_BATCH = 20_000
-_TICK_SECONDS = 0.5
-_REFRESH_SECONDS = 30
+_versions: WeakKeyDictionary[asyncio.Event, str] = WeakKeyDictionary()
 
 
 @router.get("/")
@@ -36,12 +34,14 @@ async def queue(request: Request, visitor: SignedIn) -> Response:
         store.database, person, filters.get("action"), filters.get("agent"), filters.get("role")
     )
     cursor = filters_of(request, "cursor").get("cursor")
+    version = _queue_version(store)  # before the reads, so that no change is missed
     found = await mine.page(cursor, PAGE_SIZE)
     counts = await mine.counts_by_name()
     return await page(
         request,
         "queue.html",
         cards=await cards_for(store, person, [Sighting(each) for each in found.items]),
+        version=version,
         counts=counts,
         total=counts.get(mine.action, 0) if mine.action else sum(counts.values()),
         filters=filters,
@@ -94,30 +94,14 @@ async def vote_on_several(request: Request, post: Posted) -> Response:
 
 
 @router.get("/changes")
-async def changes(
-    request: Request, visitor: SignedIn, action: str = "", seen: str = ""
-) -> Response:
-    """A line each time the page should be fetched again. It ends when the session does."""
+async def changes(request: Request, visitor: SignedIn, action: str = "") -> Response:
+    """The version of an action, or of the queue. An open page fetches itself when this moves."""
     gateway = gateway_of(request)
     if action:
-        await gateway.action(visitor.person, action)
+        return PlainTextResponse(str((await gateway.action(visitor.person, action)).version))
+    return PlainTextResponse(_queue_version(gateway.store))
 
-    async def state() -> object:
-        if action:
-            return str((await gateway.store.action(action)).version)
-        return gateway.store.news.queue_changed  # a new object after each change
 
-    async def lines() -> AsyncIterator[bytes]:
-        last: object = seen
-        told_at = time.monotonic()
-        with suppress(InterlockError):
-            while not gateway.draining.is_set():
-                await sessions.visitor_of(request)
-                latest, now = await state(), time.monotonic()
-                if latest != last or now > told_at + _REFRESH_SECONDS:
-                    last, told_at = latest, now
-                    yield b"data: changed\n\n"
-                await asyncio.sleep(_TICK_SECONDS / 2 if action else _TICK_SECONDS)
-
-    headers = {"x-accel-buffering": "no"}
-    return StreamingResponse(lines(), headers=headers, media_type="text/event-stream")
+def _queue_version(store: Store) -> str:
+    """Each change replaces the event. Another gateway's version differs, which costs a fetch."""
+    return _versions.setdefault(store.news.queue_changed, secrets.token_hex(8))

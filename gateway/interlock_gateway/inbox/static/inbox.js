@@ -6,7 +6,11 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const proof = () => localStorage.getItem(PROOF) ?? "none";
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const pause = (ms) => new Promise((done) => setTimeout(done, ms));
-const get = (url, signal) => fetch(url, { headers: { [PROOF]: proof() }, signal });
+
+async function get(url) {
+  const answer = await fetch(url, { headers: { [PROOF]: proof() }, signal: AbortSignal.timeout(30_000) });
+  return answer.text();
+}
 
 // A navigation cannot carry the proof, so the gateway sent an empty page. Fetching the real one
 // synchronously has it whole before it loads, which keeps Back and its scroll position working.
@@ -121,33 +125,26 @@ function update(page) {
   countTicks();
 }
 
-async function refresh(signal) {
-  const answer = await get(location.href, signal);
-  update(parse(await answer.text()));
-  document.getElementById("offline").hidden = true;
-}
-
-async function follow(signal) {
-  await pause(1000); // a page that is only passed through needs no connection
-  while (!signal.aborted) {
+// Short calls, since a held connection ties up one of a browser's six, and proxies cut it.
+async function follow() {
+  let { version } = document.body.dataset;
+  let refreshedAt = Date.now();
+  for (;;) {
+    await pause(1000);
+    if (document.hidden) continue;
     try {
-      const changes = (await get(document.body.dataset.changes, signal)).body.getReader();
-      while (!(await changes.read()).done) await refresh(signal);
-      await refresh(signal);
+      // Halts and the passing of time change a page without changing its version.
+      const isOld = Date.now() - refreshedAt > 30_000;
+      if (isOld || (await get(document.body.dataset.changes)) !== version) {
+        const page = parse(await get(location.href));
+        update(page);
+        [version, refreshedAt] = [page.body.dataset.version, Date.now()];
+      }
+      document.getElementById("offline").hidden = true;
     } catch {
-      if (!signal.aborted) document.getElementById("offline").hidden = false;
+      document.getElementById("offline").hidden = false;
     }
-    await pause(2000);
   }
-}
-
-// A browser allows six connections to a host, so only a tab that is on show keeps one.
-let following;
-function followWhileVisible() {
-  following?.abort();
-  if (document.hidden || !document.body.dataset.changes) return;
-  following = new AbortController();
-  follow(following.signal);
 }
 
 if ("locked" in document.body.dataset) unlock();
@@ -158,6 +155,5 @@ document.body.classList.add("scripted");
 showTimes();
 countTicks();
 setInterval(countDown, 1000);
-followWhileVisible();
-document.addEventListener("visibilitychange", followWhileVisible);
+if (document.body.dataset.changes) follow();
 document.querySelector("[data-at-once]")?.requestSubmit();
