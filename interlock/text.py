@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-_NOT_PLAIN_ASCII = re.compile(r"[^\x20-\x7e\n\t]")
+_NOT_PLAIN_ASCII = re.compile(r"(?!\r\n)[^\x20-\x7e\n\t]")
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"})
 # Unicode files these as letters, marks or symbols, yet they draw nothing.
 _BLANK = re.compile(
@@ -13,7 +13,9 @@ _BLANK = re.compile(
 )
 
 
-def _is_hidden(character: str) -> bool:
+def _is_hidden(character: str, before: str) -> bool:
+    if character == "\ufe0f" and before and unicodedata.category(before) == "So":
+        return False  # it only asks for the symbol in colour, and false alarms get ignored
     return unicodedata.category(character) in _HIDDEN_CATEGORIES or bool(_BLANK.match(character))
 
 
@@ -21,7 +23,7 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
     """Yields (piece, was_hidden). A hidden character comes spelt out, as `<U+202E>`."""
     start = 0
     for match in _NOT_PLAIN_ASCII.finditer(text):
-        if _is_hidden(match[0]):
+        if _is_hidden(match[0], text[match.start() - 1 : match.start()]):
             yield text[start : match.start()], False
             yield f"<U+{ord(match[0]):04X}>", True
             start = match.end()
@@ -40,7 +42,7 @@ def visible(text: str) -> str:
 def one_line(text: str, limit: int | None = None) -> str:
     """As `visible`, but unable to start a line of its own, and cut to `limit` characters."""
     shown = visible(text if limit is None else shortened(text, limit))
-    return shown.replace("\n", "\\n").replace("\t", "\\t")
+    return shown.replace("\r", "\\r").replace("\n", "\\n").replace("\t", "\\t")
 
 
 def shortened(text: str, limit: int) -> str:

@@ -4,11 +4,15 @@ from typing import Any
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from interlock.models.action import Action
+from interlock.models.credential import Credential
 from interlock.store import Store
 from interlock.store.search import Filters, search
+from interlock_gateway import access
 from interlock_gateway.views import view
 
 MAX_PAGE = 200
+_RECENT = 5
 
 
 class FoundPage(TypedDict):
@@ -22,3 +26,11 @@ async def found_page(store: Store, filters: Filters, cursor: str | None, limit: 
     for item in items:
         del item["result"]  # a null would read as "there was none"
     return {"items": items, "next": page.next}
+
+
+async def also_on_its_subject(store: Store, caller: Credential, action: Action) -> list[Action]:
+    """The newest few others, for those who oversee this action."""
+    if not access.oversees(caller, action):
+        return []
+    page = await search(store.database, Filters(subject=action.subject), limit=_RECENT + 1)
+    return [each for each in page.items if each.id != action.id][:_RECENT]

@@ -165,6 +165,8 @@ async def views_for(
             "model": action.model,
             "context": original(action, action.context_hash, action.context_is_text),
         }
+        if action.subject.type != "action" and not (definition and definition.subject):
+            each["claimed"]["subject"] = str(action.subject)
         if access.oversees(caller, action):
             facts = next((e.facts for e in reversed(action.evaluations) if e.asked_policy), ())
             each["facts"] = {f.name: original(action, f.fingerprint, f.is_text) for f in facts}

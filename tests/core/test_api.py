@@ -138,6 +138,12 @@ def test_the_subject_is_the_configured_one_then_the_agents_then_the_action(agent
     assert action["subject"] == {"type": "action", "id": action["id"]}
 
 
+def test_people_are_told_when_the_subject_is_only_the_agents_word(shop, agent):
+    auditor, claimed = shop.person("auditor"), {"type": "customer", "id": "c1"}
+    named = (agent.submit(name, refund("small"), subject=claimed) for name in ("refund", "nothing"))
+    assert [auditor.get(a)["claimed"].get("subject") for a in named] == [None, "customer/c1"]
+
+
 def test_a_parent_must_be_the_agents_own(shop, agent):
     parent = agent.submit("refund", refund("small"))
     child = agent.submit("refund", refund("small"), parent_id=parent["id"])

@@ -107,6 +107,8 @@ def test_an_unclear_duration_is_refused(written):
 def test_hidden_characters_are_spelt_out_and_ordinary_text_is_left_alone():
     assert text.one_line("a\u202eb\u200b\x1b[2J\nc") == "a<U+202E>b<U+200B><U+001B>[2J\\nc"
     assert text.visible("Größe 日本\t€\n") == "Größe 日本\t€\n"
+    assert not text.has_hidden("thanks \u2764\ufe0f\r\n")
+    assert text.one_line("a\ufe0f\rb\r\n") == "a<U+FE0F><U+000D>b\\r\\n"
 
 
 @pytest.mark.parametrize(

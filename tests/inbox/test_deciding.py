@@ -135,6 +135,10 @@ def test_an_admin_settles_an_unknown_action_and_halts(project, agent, new_page):
     press(page, "Halt")
     expect(page.locator("#halts")).to_contain_text("It loops")
     assert halted.submit("refund.issue", {"order": "1", "amount": 5})["rule"] == "halted"
+    waiting = halted.submit("refund.issue", {"order": "1", "amount": 2000})
+    page.goto(f"/actions/{waiting['id']}")
+    expect(page.get_by_text("Not while the halt lasts")).to_be_visible()
+    page.goto("/overview")
     press(page, "Resume")
     expect(page.locator("#halts .halted")).to_have_count(0)
     assert halted.submit("refund.issue", {"order": "1", "amount": 5})["status"] == "executed"

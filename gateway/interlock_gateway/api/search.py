@@ -8,14 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from interlock.errors import InvalidInput
 from interlock.models.action import Status
 from interlock.models.credential import ADMIN, AUDITOR
-from interlock.store.search import Filters, parse_filters
+from interlock.store.search import parse_filters
 from interlock_gateway import access
 from interlock_gateway.api.calls import Caller, gateway_of, json_response
-from interlock_gateway.found import MAX_PAGE, FoundPage, found_page
+from interlock_gateway.found import MAX_PAGE, FoundPage, also_on_its_subject, found_page
+from interlock_gateway.views import view
 
 router = APIRouter(prefix="/v1", tags=["actions"])
-
-_RECENT = 5
 
 
 class Search(BaseModel):
@@ -53,10 +52,8 @@ async def background(request: Request, caller: Caller, action_id: str) -> Respon
     gateway = gateway_of(request)
     action = await gateway.action(caller, action_id)
     definition = (await gateway.catalogue()).actions.get(action.name)
-    others = []
-    if access.oversees(caller, action):
-        page = await found_page(gateway.store, Filters(subject=action.subject), None, _RECENT + 1)
-        others = [each for each in page["items"] if each["id"] != action.id][:_RECENT]
+    recent = await also_on_its_subject(gateway.store, caller, action)
+    others = [dict(view(each, None, gateway.config)) for each in recent]
     members = ("id", "action", "status", "created_at")
     return json_response(
         {

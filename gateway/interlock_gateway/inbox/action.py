@@ -10,10 +10,10 @@ from interlock.store.bundles import scope_of
 from interlock.store.news import Sighting
 from interlock.store.queue import Queue
 from interlock.store.rows import read_record, read_traces
-from interlock.store.search import Filters, search
 from interlock_gateway import access
 from interlock_gateway.api.calls import gateway_of
 from interlock_gateway.api.ledger import bundle_response
+from interlock_gateway.found import also_on_its_subject
 from interlock_gateway.inbox.cards import cards_for
 from interlock_gateway.inbox.pages import Posted, SignedIn, download, page, page_router, redirect
 from interlock_gateway.inbox.timeline import timeline
@@ -21,7 +21,6 @@ from interlock_gateway.submission import SettlementBody, VoteBody, checked
 
 router = page_router()
 
-_RECENT = 5
 _OUTCOME_SECONDS = 1
 
 
@@ -40,10 +39,7 @@ async def _action_page(
     gateway = gateway_of(request)
     store, sighting = gateway.store, await gateway.outcome(person, action_id)
     action = sighting.action
-    same_subject = []
-    if access.oversees(person, action):
-        found = await search(store.database, Filters(subject=action.subject), limit=_RECENT + 1)
-        same_subject = [each for each in found.items if each.id != action_id][:_RECENT]
+    same_subject = await also_on_its_subject(store, person, action)
     seen = [Sighting(each) for each in same_subject if access.may_see(person, each)]
     card, *others = await cards_for(store, person, [sighting, *seen])
     waiting = (await Queue(store.database, person).page(limit=2)).items if card.objection else []

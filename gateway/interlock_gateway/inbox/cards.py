@@ -36,6 +36,7 @@ class Card:
     definition: Definition | None
     person: Credential
     now: int
+    is_halted: bool
 
     @property
     def is_waiting(self) -> bool:
@@ -82,12 +83,7 @@ class Card:
 
     @property
     def claims(self) -> dict[str, Any]:
-        """All that rests on the agent's word alone, as a subject does unless one is configured."""
-        claimed = dict(self.view.get("claimed", {}))
-        if self.action.subject.type != "action" and not (
-            self.definition and self.definition.subject
-        ):
-            claimed["subject"] = str(self.action.subject)
+        claimed = self.view.get("claimed", {})
         return {name: value for name, value in claimed.items() if value is not None}
 
     @property
@@ -112,8 +108,15 @@ class Card:
 async def cards_for(store: Store, person: Credential, sightings: list[Sighting]) -> list[Card]:
     """The person must be one who may see these actions."""
     definitions, now = (await store.catalogue()).actions, store.now()
-    views = await views_for(person, sightings, store)
+    views, halts = await views_for(person, sightings, store), (await store.state()).halts
     return [
-        Card(action, view, definitions.get(action.name), person, now)
+        Card(
+            action,
+            view,
+            definitions.get(action.name),
+            person,
+            now,
+            any(h.covers(action) for h in halts),
+        )
         for (action, _), view in zip(sightings, views, strict=True)
     ]
