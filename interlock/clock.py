@@ -22,13 +22,9 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-@lru_cache(maxsize=64)
-def _whole_second(second: int) -> str:
-    return (_EPOCH + timedelta(seconds=second)).isoformat().removesuffix("+00:00")
-
-
+@lru_cache(maxsize=256)  # actions that share a commit share their times
 def rfc3339(instant: int) -> str:
-    return f"{_whole_second(instant // 1000)}.{instant % 1000:03}Z"
+    return (_EPOCH + timedelta(milliseconds=instant)).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def parse_instant(text: str) -> int:

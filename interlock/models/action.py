@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal
 
 from msgspec import Struct, field
-from ulid import ULID
+from ulid import base32
 
 from interlock.models.credential import Credential
 from interlock.models.outcome import MediaType
@@ -187,8 +187,8 @@ def new_id(now: int) -> str:
 
 
 def new_ulid(now: int) -> str:
-    return str(ULID(now.to_bytes(6) + os.urandom(10)))
+    return base32.encode(now.to_bytes(6) + os.urandom(10))
 
 
 def first_id_at(instant: int) -> str:
-    return f"DEC-{ULID(max(instant, 0).to_bytes(6) + bytes(10))}"
+    return f"DEC-{base32.encode(max(instant, 0).to_bytes(6) + bytes(10))}"

@@ -62,7 +62,8 @@ class Committer:
                 answers.extend(zip(group, given, strict=True))
             await tx.flush()
             messages = self._store.news.messages(tx)
-            await database.commit(messages)
+            alone = len(jobs) == len(tx.changed) == 1 and len(self._store.news.watches) <= 1
+            await database.commit(messages, alone=alone)
         except Exception as error:
             await database.rollback()
             if len(jobs) == 1 or isinstance(error, Unavailable):

@@ -48,8 +48,8 @@ class Database(Reader, Protocol):
     async def begin_migration(self) -> None:
         """As `begin`, on a database that may have no tables yet."""
 
-    async def commit(self, messages: Sequence[Message] = ()) -> None:
-        """Returns once the transaction is on disk."""
+    async def commit(self, messages: Sequence[Message] = (), *, alone: bool = False) -> None:
+        """Returns once the transaction is on disk. `alone` says that nothing else waits to run."""
 
     async def rollback(self) -> None: ...
 

@@ -178,7 +178,7 @@ class Postgres:
         await self._writing.open()
         await self._writing.script(f"BEGIN; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
 
-    async def commit(self, messages: Sequence[Message] = ()) -> None:
+    async def commit(self, messages: Sequence[Message] = (), *, alone: bool = False) -> None:
         # Topics and ids are our own, and made of letters, digits and hyphens.
         notify = "".join(
             f"NOTIFY {_CHANNEL}, '{self._origin} {topic} {' '.join(ids[i : i + _IDS])}';"

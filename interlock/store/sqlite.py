@@ -1,7 +1,8 @@
 """The embedded database.
 
-Statements run on the event loop, and only the commit's fsync in a thread. `sqlite3` gives up the
-GIL for each row, so a thread that ran them would queue behind a busy loop once for every row.
+Statements run on the event loop: `sqlite3` gives up the GIL for each row, so a thread that ran them
+would queue behind a busy loop once for every row. Only a commit's fsync goes to a thread, and only
+when there is other work to do meanwhile.
 """
 
 import asyncio
@@ -120,7 +121,9 @@ class Sqlite:
         return clock.now()
 
     async def all(self, sql: str, *values: Any) -> Sequence[Row]:
-        return _fetch(self._reading, sql, values)
+        # Each commit empties the other connection's page cache.
+        is_writing = self._busy or self._writing.in_transaction
+        return _fetch(self._reading if is_writing else self._writing, sql, values)
 
     async def scan(self, sql: str, *values: Any) -> Sequence[Row]:
         def read() -> list[Row]:
@@ -153,10 +156,14 @@ class Sqlite:
                     raise _explained(error) from None
             await asyncio.sleep(0.001)
 
-    async def commit(self, messages: Sequence[Message] = ()) -> None:
+    async def commit(self, messages: Sequence[Message] = (), *, alone: bool = False) -> None:
         self._busy = True
         try:
-            await asyncio.get_running_loop().run_in_executor(self._syncing, self._writing.commit)
+            if alone:
+                self._writing.commit()
+            else:
+                loop = asyncio.get_running_loop()
+                await loop.run_in_executor(self._syncing, self._writing.commit)
         except sqlite3.Error as error:
             raise _explained(error) from None
         finally:

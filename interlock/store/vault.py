@@ -21,10 +21,12 @@ _NONCE_SIZE = 12
 class Vault:
     def __init__(self, master_key: str) -> None:
         self.master_key = master_key
-        self._key = master_key.encode()
+        self._keyed = hmac.new(master_key.encode(), digestmod="sha256")
 
     def derive(self, purpose: str) -> bytes:
-        return hmac.digest(self._key, purpose.encode(), "sha256")
+        mac = self._keyed.copy()
+        mac.update(purpose.encode())
+        return mac.digest()
 
     def encrypt(self, data: bytes, place: str) -> bytes:
         """Each place has a key of its own, so a ciphertext opens nowhere else."""

@@ -13,6 +13,7 @@ from temporalio.service import GrpcCompression, RPCError, RPCStatusCode, TLSConf
 from interlock.config import Config
 from interlock.errors import SetupError
 from interlock.secrets import expand
+from interlock_worker.payloads import CONVERTER
 
 _TIMEOUT = timedelta(seconds=10)
 _REFUSALS = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
@@ -35,6 +36,7 @@ async def connect(config: Config, address: str | None = None) -> Client:
             tls=tls,
             connect_timeout=_TIMEOUT,
             grpc_compression=GrpcCompression.NONE,  # the messages hold little but ids
+            data_converter=CONVERTER,
             runtime=_runtime(),
         )
     except (RuntimeError, ValueError) as error:

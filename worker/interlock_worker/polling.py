@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 
@@ -26,7 +25,6 @@ class Polling:
     def __init__(self, client: Client, config: Config, activities: list[Activities]) -> None:
         self._client, self._config = client, config
         self._activities = [each for group in activities for each in group.definitions]
-        self._threads = ThreadPoolExecutor(1, thread_name_prefix="workflows")
         self._worker = self._new_worker()
         self._running = asyncio.create_task(self._run())
 
@@ -38,7 +36,9 @@ class Polling:
             activities=self._activities,
             # The sandbox costs milliseconds a run. The tests replay these workflows inside it.
             workflow_runner=UnsandboxedWorkflowRunner(),
-            workflow_task_executor=self._threads,
+            # This runs workflow code on the event loop. It never blocks, and the way to a thread
+            # and back takes longer than the code does.
+            debug_mode=True,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             max_cached_workflows=500,
@@ -60,4 +60,3 @@ class Polling:
         with suppress(TimeoutError):
             async with asyncio.timeout(3):  # with Temporal gone, this would never end
                 await self._worker.shutdown()
-        self._threads.shutdown(wait=False)

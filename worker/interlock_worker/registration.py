@@ -20,8 +20,7 @@ class Activities:
         self.under_way = 0
 
     def add(self, name: str, step: Step) -> None:
-        # Without type hints Temporal passes the JSON on as it is, which is much quicker.
-        async def run(*arguments):  # type: ignore[no-untyped-def]
+        async def run(*arguments: Any) -> Any:
             self.under_way += 1
             try:
                 return await step(*arguments)

@@ -80,6 +80,7 @@ class HttpExecutor:
         self._template = RequestTemplate(http, secrets)
         self._reference = http.reference or action.reference
         self._timeout = action.timeout
+        self._middlewares = () if http.method in ("POST", "PATCH") else (_only_once,)
         self._session, self._secrets = session, secrets
         # Connecting gives up first, because only that timeout proves that nothing was sent.
         self._connecting = aiohttp.ClientTimeout(
@@ -100,7 +101,7 @@ class HttpExecutor:
             async with (
                 asyncio.timeout(self._timeout / SECOND),
                 send(
-                    self._session, request, timeout=self._connecting, middlewares=(_only_once,)
+                    self._session, request, timeout=self._connecting, middlewares=self._middlewares
                 ) as response,
             ):
                 status = response.status

@@ -49,7 +49,7 @@ _DOCUMENTED_KEY = {
 }
 
 
-# This takes the bare request, since FastAPI's dependencies cost more than the rest of the route.
+# The app calls this directly, so it takes only the request. The route is for the OpenAPI document.
 @router.post(
     "/actions",
     responses=ACTION_RESPONSES,

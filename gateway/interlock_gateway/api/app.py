@@ -3,19 +3,33 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from starlette.types import Receive, Scope, Send
 
 from interlock.config import Config
 from interlock.store import Store
 from interlock_gateway.api import actions, approvals, health, ledger, originals, search
 from interlock_gateway.api.calls import BODY_SCHEMAS
-from interlock_gateway.api.problems import PROBLEM_RESPONSES, handle_problems
+from interlock_gateway.api.problems import PROBLEM_RESPONSES, as_problem, handle_problems
 from interlock_gateway.inbox.app import add_inbox
 from interlock_gateway.mcp.route import serve_mcp
 from interlock_gateway.service import Gateway
 
 
 class _App(FastAPI):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Asking for an action skips the framework's layers, which cost an eighth of its time."""
+        if scope.get("method") != "POST" or scope["path"] != "/v1/actions":
+            await super().__call__(scope, receive, send)
+            return
+        scope["app"] = self
+        request = Request(scope, receive)
+        try:
+            response = await actions.submit(request)
+        except Exception as error:
+            response = await as_problem(request, error)
+        await response(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["schemas"].update(BODY_SCHEMAS)
