@@ -1,4 +1,4 @@
-"""Tools for LangChain and LangGraph: `pip install 'interlock[langchain]'`."""
+"""Tools for LangChain and LangGraph: `pip install '.[langchain]'`."""
 
 from collections.abc import Collection
 from typing import Any, Unpack

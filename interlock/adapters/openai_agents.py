@@ -1,4 +1,4 @@
-"""Tools for the OpenAI Agents SDK: `pip install 'interlock[openai-agents]'`."""
+"""Tools for the OpenAI Agents SDK: `pip install '.[openai-agents]'`."""
 
 from collections.abc import Callable, Collection
 from typing import Any, Unpack
