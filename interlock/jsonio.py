@@ -38,15 +38,18 @@ def parse(data: bytes) -> Any:
 
 def check_limits(value: Any, depth: int = 1) -> None:
     """Refuses a parsed value that is too deep or holds a number with no single form."""
-    kind = type(value)
-    if kind is dict or kind is list:
-        if depth > MAX_DEPTH:
-            raise InvalidInput(f"not valid JSON: it is nested past {MAX_DEPTH} levels")
-        for member in value.values() if kind is dict else value:
-            if type(member) is not str:
-                check_limits(member, depth + 1)
-    elif (kind is int or kind is float) and not abs(value) < _NUMBER_LIMIT:
-        raise InvalidInput(_TOO_BIG)
+    level = [value]  # a level at a time, since a call for each member is slow
+    while level:
+        deeper: list[Any] = []
+        for member in level:
+            kind = type(member)
+            if kind is dict or kind is list:
+                if depth > MAX_DEPTH:
+                    raise InvalidInput(f"not valid JSON: it is nested past {MAX_DEPTH} levels")
+                deeper += member.values() if kind is dict else member
+            elif (kind is int or kind is float) and not -_NUMBER_LIMIT < member < _NUMBER_LIMIT:
+                raise InvalidInput(_TOO_BIG)
+        level, depth = deeper, depth + 1
 
 
 def canonical(value: Any) -> bytes:

@@ -111,9 +111,9 @@ class RequestTemplate:
         """Raises InvalidInput unless these parameters make a request."""
         # A secret's file that is missing now may be back by the time of dispatch.
         with suppress(SetupError):
-            self.build("id", params)
+            self.build("id", params, with_json=False)  # any parameters can be written as JSON
 
-    def build(self, action_id: str, params: Values) -> Request:
+    def build(self, action_id: str, params: Values, *, with_json: bool = True) -> Request:
         """InvalidInput blames a parameter, and SetupError a secret."""
         values = {**params, "$id": action_id}
         url = self._url.fill(values)
@@ -128,8 +128,10 @@ class RequestTemplate:
         if self._method == "GET":
             url = _with_query(url, payload)
         elif payload or self._method != "DELETE":
-            is_json = self._encoding == "json"
-            body = canonical(payload) if is_json else urlencode(_fields(payload)).encode()
+            if self._encoding == "form":
+                body = urlencode(_fields(payload)).encode()
+            elif with_json:
+                body = canonical(payload)
         if len(url) > _LONGEST_IN_URL:
             raise InvalidInput(f"the parameters make a URL of over {_LONGEST_IN_URL} characters")
         return Request(self._method, self._address(url), headers, body)
