@@ -53,6 +53,7 @@ def test_the_story_is_told_in_eighty_columns(tmp_path):
     assert "paid 40 EUR on A-1001 and 450 EUR on A-1003." in story
     assert "Verified" in story and f"FAILED at record {records[2]}" in story
     told = story[story.index("Interlock stands") :]  # a first run reports its downloads before
+    assert "warning" not in story
     assert "\x1b" not in told and max(map(len, told.splitlines())) <= 80
 
 

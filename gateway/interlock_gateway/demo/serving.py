@@ -52,7 +52,7 @@ class _Company:
 
 async def serve(page: Page, folder: Path, port: int | None) -> None:
     page.title("is starting, with three agents at work on mock services.")
-    async with staged(folder, ["refunds.rego", "company.rego"], port) as stage:
+    async with staged(folder, ["refunds", "company"], port) as stage:
         agents = {name: await stage.caller(name, "agent") for name in requests.AGENTS}
         company = _Company(agents, await stage.caller("duty-manager", "human", *_ROLES))
         await company.fill_the_inbox()

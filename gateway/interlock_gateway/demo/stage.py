@@ -42,17 +42,16 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(
-    folder: Path, policies: list[str], port: int | None = None
-) -> AsyncIterator[Stage]:
+async def staged(folder: Path, parts: list[str], port: int | None = None) -> AsyncIterator[Stage]:
+    """Each part is some config and the policy for it."""
     async with mock_services() as services:
-        config = (PROJECT / "interlock.toml").read_text(encoding="utf-8")
+        config = "\n".join((PROJECT / f"{part}.toml").read_text(encoding="utf-8") for part in parts)
         config = config.replace("GATEWAY_ADDRESS", f"127.0.0.1:{port or _free_port()}")
         config = config.replace("SERVICES_ADDRESS", services.address)
         (folder / "interlock.toml").write_text(config, encoding="utf-8")
         (folder / "services.key").write_text(services.key, encoding="utf-8")
         (folder / "policies").mkdir()
-        for name in policies:
+        for name in (f"{part}.rego" for part in parts):
             shutil.copyfile(PROJECT / "policies" / name, folder / "policies" / name)
         async with embedded_stack(load_config(folder)) as stack, AsyncExitStack() as clients:
             yield Stage(

@@ -45,7 +45,7 @@ async def tell(page: Page, folder: Path) -> None:
     )
     source = (PROJECT / "policies" / _POLICY).read_text(encoding="utf-8")
     page.code("\n".join(filter(None, source.splitlines()[1:])))
-    async with staged(folder, [_POLICY]) as stage:
+    async with staged(folder, ["refunds"]) as stage:
         await _three_refunds(page, stage)
         export = await _export(stage.store)
     await page.scene("4. Anyone can check the evidence")
