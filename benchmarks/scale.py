@@ -149,12 +149,14 @@ def overload(seconds):
         return f"{p50:,.0f} / {p99:,.0f}"
 
     codes = Counter(answer.code for answer in flood.answers)
+    ended = sum(a.code == 200 and a.sent + a.seconds <= flood.ended for a in flood.answers)
     print_table(
         [f"Ten times the load, for {seconds:g} s", ""],
         [
             ["Actions/s before", before.per_second],
             ["Requests/s due", rate],
             [f"Requests/s that {connections:,} connections could send", flood.per_second],
+            ["Actions/s executed meanwhile", ended / seconds],
             *([f"Answered {code}", count] for code, count in sorted(codes.items())),
             ["A refusal's p50 / p99, ms", waited(429, 503)],
             ["An accepted action's p50 / p99, ms", waited(200)],

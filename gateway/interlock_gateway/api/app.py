@@ -14,11 +14,20 @@ from interlock_gateway.api.problems import PROBLEM_RESPONSES, as_problem, handle
 from interlock_gateway.inbox.app import add_inbox
 from interlock_gateway.mcp.route import serve_mcp
 from interlock_gateway.service import Gateway
+from interlock_gateway.turnstile import Turnstile
+
+_AGENTS_PATHS = ("/v1/actions", "/mcp")  # probes, votes and the halt switch pass a flood by
 
 
 class _App(FastAPI):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._turnstile = Turnstile()
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Asking for an action skips the framework's layers, which cost an eighth of its time."""
+        if scope["path"].startswith(_AGENTS_PATHS):
+            await self._turnstile.enter()
         if scope.get("method") != "POST" or scope["path"] != "/v1/actions":
             await super().__call__(scope, receive, send)
             return
