@@ -1,8 +1,10 @@
 """The activities of a wait: `approval` looks at it, `hand_over` and `release` start and end it."""
 
 import asyncio
+from functools import partial
 
 from temporalio.client import Client
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from interlock.lifecycle.voting import review
@@ -34,14 +36,18 @@ class Waits:
 
     async def hand_over(self, ids: list[str]) -> None:
         for action_id in ids:
+            start = partial(
+                self._client.start_workflow,
+                OWN_WORKFLOW,
+                action_id,
+                id=action_id,
+                task_queue=self._store.config.temporal.task_queue,
+            )
             async with self._calls:
-                await self._client.start_workflow(
-                    OWN_WORKFLOW,
-                    action_id,
-                    id=action_id,
-                    task_queue=self._store.config.temporal.task_queue,
-                    start_signal=LOOK_AGAIN,
-                )
+                try:
+                    await start(request_eager_start=True)  # cheaper, but it can carry no signal
+                except WorkflowAlreadyStartedError:
+                    await start(start_signal=LOOK_AGAIN)
 
     async def release(self, ids: list[str]) -> None:
         for action_id in ids:
