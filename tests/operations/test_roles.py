@@ -104,6 +104,7 @@ def test_metrics_count_each_action_once_and_show_what_needs_attention(cluster, t
     ]:
         assert metric(worker, name, **labels) + metric(gateway, name, **labels) == 1
     assert metric(gateway, "http_requests_total", route="/v1/actions/{action_id}", code="404") == 1
+    assert metric(gateway, "http_requests_total", route="/v1/actions", code="202") >= 1
     assert agent.http.get("/metrics").status_code == 404
 
 

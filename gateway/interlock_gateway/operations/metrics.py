@@ -81,8 +81,7 @@ class Metrics:
         async def counted(scope: Scope, receive: Receive, send: Send) -> None:
             async def sending(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    route = getattr(scope.get("route"), "path", "(other)")  # its template
-                    self._requests.labels(route, message["status"]).inc()
+                    self._requests.labels(_route_of(scope), message["status"]).inc()
                 await send(message)
 
             await app(scope, receive, sending)
@@ -99,6 +98,13 @@ class Metrics:
             except Unavailable:
                 self._store_up.set(0)
         return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def _route_of(scope: Scope) -> str:
+    """A template, since a path may hold an id or an agent's text."""
+    if scope["path"] == "/v1/actions":  # a submission skips the router, which would name it
+        return "/v1/actions"
+    return getattr(scope.get("route"), "path", "(other)")
 
 
 async def _alive(_: Request) -> Response:
