@@ -72,3 +72,26 @@ def test_a_role_fails_on_what_would_stop_it_from_starting(tmp_path):
     project.configure(f'[store]\nurl = "{url}"\nmaster_key = "{"k" * 32}"')
     assert examine(project, "--role", "gateway")["store"].startswith("ok")
     assert shared_postgres().sql("SELECT to_regclass('schema_version')", url) == ""
+
+
+def test_a_channel_or_a_sign_in_that_lacks_its_secret_fails_the_role_that_needs_it(
+    tmp_path, target
+):
+    people = f"""
+        [notify.tickets]
+        webhook = "{target.url}/hook"
+        secret = "${{HOOK_SECRET}}"
+        [oidc]
+        issuer = "{target.url}"
+        client_id = "interlock"
+        client_secret = "${{OIDC_SECRET}}"
+    """
+    project = Project(tmp_path, people)
+    worker, gateway = (examine(project, "--role", role) for role in ("worker", "gateway"))
+    assert "HOOK_SECRET is not set" in worker["notify"] and "oidc" not in worker
+    assert "OIDC_SECRET is not set" in gateway["oidc"] and "notify" not in gateway
+
+    project.env |= {"HOOK_SECRET": "c2VjcmV0" * 4, "OIDC_SECRET": "secret"}
+    found = examine(project)
+    assert found["notify"].startswith("ok") and found["oidc"].startswith("ok")
+    assert not target.requests

@@ -6,7 +6,7 @@ import stat
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,9 +21,11 @@ from interlock.evidence.wording import counted
 from interlock.models.catalogue import Catalogue
 from interlock.policy.engine import Engine
 from interlock.policy.source import read_source
+from interlock.secrets import expand
 from interlock.store import Store, open_store, schema
 from interlock.store.opening import SQLITE_FILE, check_nothing_is_left_behind, open_database
 from interlock_activities.executors.registry import Registry
+from interlock_activities.notify import Notify
 from interlock_gateway import server
 from interlock_gateway.operations.roles import check_master_key_is_shared
 from interlock_gateway.operations.vitals import read_vitals
@@ -50,9 +52,9 @@ async def examine(config: Config, role: Role) -> AsyncIterator[Finding]:
         doctor = _Doctor(config, role, resources)
         checks: list[Callable[[], Awaitable[str | None]]] = [doctor.store, doctor.state_folder]
         if role != "worker":
-            checks += [doctor.tls, doctor.port]
+            checks += [doctor.tls, doctor.port, doctor.oidc]
         if role != "gateway":
-            checks += [doctor.temporal, doctor.actions, doctor.policy]
+            checks += [doctor.temporal, doctor.actions, doctor.policy, doctor.notify]
         for check in (*checks, doctor.clock, doctor.workers, doctor.backlog):
             name = check.__name__.replace("_", " ")
             try:
@@ -145,6 +147,12 @@ class _Doctor:
         except (httpx.HTTPError, httpx.InvalidURL, ValueError):
             return False
 
+    async def oidc(self) -> str | None:
+        if not (self._config.oidc and (secret := self._config.oidc.client_secret)):
+            return None
+        expand(secret, self._config.folder)
+        return "its secret is set; the provider was not called"
+
     async def temporal(self) -> str:
         section = self._config.temporal
         if section.address or self._role == "worker":
@@ -158,14 +166,19 @@ class _Doctor:
             raise SetupError(f"{program} is not Temporal's CLI; set [temporal] binary") from None
         return f"`interlock dev` will run {program}"
 
-    async def actions(self) -> str:
-        # Opening them pins the tools of upstream MCP servers, so they get a store to throw away.
+    @asynccontextmanager
+    async def _throwaway_store(self) -> AsyncIterator[Store]:
         with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
             gateway = self._config.gateway.model_copy(update={"state": Path(folder)})
             config = self._config.model_copy(update={"gateway": gateway, "store": StoreConfig()})
             async with open_store(config) as store:
-                registry = await Registry.open(config, store)
-                await registry.close()
+                yield store
+
+    async def actions(self) -> str:
+        # Opening them pins the tools of upstream MCP servers, so they get a store to throw away.
+        async with self._throwaway_store() as store:
+            registry = await Registry.open(store.config, store)
+            await registry.close()
         self._catalogue = registry.catalogue
         if not registry.catalogue.actions:
             raise _Warning("the config defines none, so every request is denied")
@@ -181,6 +194,13 @@ class _Doctor:
         if engine.warnings:
             raise _Warning(f"{engine.warnings[0]}; see `interlock policy check`")
         return f"OPA runs revision {source.revision}"
+
+    async def notify(self) -> str | None:
+        if not (names := self._config.notify):
+            return None
+        async with self._throwaway_store() as store:
+            await Notify(store).close()
+        return f"{counted(len(names), 'channel')}; nothing was sent"
 
     async def clock(self) -> str | None:
         if not (self._store and self._config.store.url):
