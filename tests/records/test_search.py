@@ -82,6 +82,15 @@ def test_the_command_gives_the_same_page_from_the_store_and_from_the_gateway(sho
     assert f"--cursor {large['id']}" in table.stderr
 
 
+def test_a_command_that_is_refused_says_which_key_it_used(shop, agent):
+    search, approvals = (
+        shop.cli(*words, caller=agent, check=False).stderr
+        for words in (["search"], ["approvals", "list"])
+    )
+    assert "auditor" in search and "INTERLOCK_TOKEN; unset it" in search
+    assert "never votes" in approvals and "INTERLOCK_TOKEN)" in approvals
+
+
 def original(caller, wanted, action=None):
     query = {"action_id": action["id"]} if action else {}
     return caller.http.get(f"/v1/originals/{wanted}", params=query)

@@ -42,7 +42,7 @@ def original(fingerprint: str, action_id: str | None, output: Path | None) -> No
         return await originals.of_action(store, await store.action(action_id), fingerprint)
 
     if has_token():
-        with gateway_client() as client:
+        with gateway_client(optional=True) as client:
             content = client.download(
                 f"/v1/originals/{fingerprint}", query={"action_id": action_id}
             )

@@ -1,8 +1,12 @@
 """For commands that call the gateway with the key in INTERLOCK_TOKEN."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from interlock.errors import Forbidden
 
 if TYPE_CHECKING:
     from interlock.client import Client
@@ -23,7 +27,15 @@ def gateway_url() -> str | None:
     return load_config().gateway.url
 
 
-def gateway_client() -> "Client":
+@contextmanager
+def gateway_client(*, optional: bool = False) -> Iterator["Client"]:
+    """`optional` says that the command also works with no key, on this folder's store."""
     from interlock.client import Client
 
-    return Client(gateway_url(), retry_for=_PATIENCE_SECONDS)
+    try:
+        with Client(gateway_url(), retry_for=_PATIENCE_SECONDS) as client:
+            yield client
+    except Forbidden as refusal:
+        # The shell often still holds an agent's key, from trying `interlock submit`.
+        advice = "; unset it to read this folder's store" if optional else ""
+        raise Forbidden(f"{refusal} (you asked with the key in INTERLOCK_TOKEN{advice})") from None

@@ -31,7 +31,7 @@ def search(filters: "Filters", limit: int, cursor: str | None, as_json: bool) ->
     """
     page: Any
     if has_token():
-        with gateway_client() as client:
+        with gateway_client(optional=True) as client:
             query = {**_as_query(filters), "cursor": cursor, "limit": limit}
             page = client.request("GET", "/v1/actions", query=query)
     else:
