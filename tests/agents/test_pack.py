@@ -39,6 +39,7 @@ async def test_the_printed_config_and_keys_work_as_they_are(tmp_path):
             read = await agent.call_tool("git_git_log", {"repo_path": git.path})
             branch = {"repo_path": git.path, "branch_name": "topic"}
             await agent.call_tool("git_git_create_branch", branch, progress_callback=approve)
+    assert "warning" not in project.log
     assert {f"git_{tool}" for tool in listed} < offered
     assert "First commit" in read.content[0].text and "topic" in git.branches()
     approval = asked[0].data["approval"]

@@ -23,6 +23,8 @@ def check_references(
         frame = Frame(program, rule)
         guard = guards.of(frame)
         mentioned |= guard.actions or set()
+        if decides(rule) and rule.name != ("allow",) and _means_all_others(guard):
+            mentioned.add(ANY_REST)
         for term in rule.walk():
             for name in actions_named(term, frame) or ():
                 mentioned.add(name.value)
@@ -39,6 +41,11 @@ def check_references(
     for action in actions.shapes:
         if not any(matches(name, action) for name in mentioned):
             yield Finding("warning", "", 0, f"no rule mentions the action `{action}`")
+
+
+def _means_all_others(guard: Guard) -> bool:
+    """As in `not input.action in reads`, with no other condition."""
+    return guard.actions is None and bool(guard.excluded) and not guard.tests
 
 
 def _allows_any_action(frame: Frame, guard: Guard) -> bool:

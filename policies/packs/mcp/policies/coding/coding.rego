@@ -22,18 +22,18 @@ has_option if {
 	startswith(value, "-")
 }
 
-only_reads if {
+allow contains "read" if {
 	input.action in reads
 	not has_option
 }
 
-allow contains "read" if only_reads
-
-require_approval contains {
+ask := {
 	"rule": "ask",
 	"reason": "this call is not known to only read",
 	"expires": "10m",
 	"self_approval": true,
-} if {
-	not only_reads
 }
+
+require_approval contains ask if not input.action in reads
+
+require_approval contains ask if has_option
