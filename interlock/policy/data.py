@@ -72,7 +72,7 @@ def parse(file: str, text: str) -> Any:
         )
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Unreadable(file, line, f"not valid YAML: {error.problem}") from None
+        raise Unreadable(file, line, f"not valid YAML: {_cause(error, text)}") from None
     except (ValueError, ArithmeticError, RecursionError, yaml.YAMLError) as error:
         place = re.search(r"at line (\d+)", str(error))
         form = "JSON" if file.lower().endswith(".json") else "YAML"
@@ -80,6 +80,16 @@ def parse(file: str, text: str) -> Any:
         raise Unreadable(
             file, int(place[1]) if place else 1, f"not valid {form}: {cause}"
         ) from None
+
+
+def _cause(error: yaml.MarkedYAMLError, text: str) -> str:
+    """The parser does not name a character that it refuses, and a tab cannot be seen."""
+    if not (mark := error.problem_mark) or "cannot start any token" not in str(error.problem):
+        return str(error.problem)
+    found = text[mark.index : mark.index + 1]
+    if found == "\t":
+        return "it has a tab where only spaces may indent"
+    return f"a value that starts with {found} needs quotes"
 
 
 def mount(file: str, text: str, data: dict[str, Any], read: Collection[tuple[str, ...]]) -> None:

@@ -57,6 +57,11 @@ FILES = {
     "upper case": ({"A.REGO": "package policies.a\n\ndenny := true"}, "A.REGO:3: `denny`"),
     "json": ({"a.json": '{\n"a": 1,\n"a": 2}'}, "a.json:3: not valid JSON"),
     "yaml": ({"a.yaml": "a: 1\na: 2"}, "a.yaml:2: not valid YAML: this key appears twice"),
+    "yaml tab": ({"a.yaml": "é:\n\tb: 1"}, "a.yaml:2: not valid YAML: it has a tab"),
+    "yaml sign": (
+        {"a.yaml": "é: 😀\nb: @x"},
+        "a.yaml:2: not valid YAML: a value that starts with @",
+    ),
     "yaml tag": ({"a.yaml": "a: !!set {}"}, "a.yaml:1: not valid YAML"),
     "twice": ({"a.json": '{"x": 1}', "b.yaml": "x: 2"}, "b.yaml:1: another data file"),
     "over ours": ({"a.json": '{"interlock": {}}'}, "a.json:1: `data.interlock` is already"),
@@ -100,6 +105,13 @@ def test_a_schema_annotation_and_an_allow_that_is_a_comparison_are_fine():
     """
     assert findings(policy) == []
     assert verdicts(policy, request("email", cc="a"))[0].rule == "listed"
+
+
+def test_a_rule_that_stops_all_other_actions_mentions_them():
+    policy = 'allow if input.action == "refund"\ndeny if { input.action != "refund"%s }'
+    assert findings(policy % "") == []
+    [warning] = findings(policy % '; input.agent.id == "trainee"')
+    assert "no rule mentions the action `email`" in warning.message
 
 
 def test_warnings_name_an_unmentioned_action_and_an_allow_for_everything():
