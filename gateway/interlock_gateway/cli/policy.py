@@ -8,12 +8,12 @@ from urllib.parse import quote
 import click
 
 from interlock.errors import NotFound, SetupError
+from interlock.evidence.wording import counted
 from interlock.text import visible
 from interlock_gateway.cli.local import json_option, print_json, say
 from interlock_gateway.cli.policy_backtest import backtest, inputs
 from interlock_gateway.cli.policy_common import (
     FOLDER,
-    counted,
     open_bench,
     show_findings,
     with_history,

@@ -13,11 +13,12 @@ import click
 
 from interlock.clock import MINUTE
 from interlock.errors import InvalidInput
+from interlock.evidence.wording import counted
 from interlock.text import one_line
 from interlock_gateway.cli.files import OUTPUT, written
 from interlock_gateway.cli.filters import filter_options
 from interlock_gateway.cli.local import json_option, print_table, say
-from interlock_gateway.cli.policy_common import FOLDER, counted, open_bench, with_history
+from interlock_gateway.cli.policy_common import FOLDER, open_bench, with_history
 from interlock_gateway.cli.progress import progress
 
 if TYPE_CHECKING:

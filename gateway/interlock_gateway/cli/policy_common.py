@@ -41,7 +41,3 @@ def with_history(work: Callable[["Store"], Awaitable[T]]) -> T:
 def show_findings(findings: Iterable["Finding"], folder: str) -> None:
     for finding in findings:
         say(f"{finding.level}: {finding.shown(folder)}")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
