@@ -1,4 +1,4 @@
-# NOT RUN: no container engine was at hand when this was written. See docs/deploying.md.
+# NOT RUN: no test builds or starts this. See docs/deploying.md.
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .

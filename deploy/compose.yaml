@@ -1,4 +1,4 @@
-# NOT RUN: no container engine was at hand when this was written. See docs/deploying.md.
+# NOT RUN: no test builds or starts this. See docs/deploying.md.
 # Set POSTGRES_PASSWORD, INTERLOCK_MASTER_KEY and PAY_TOKEN, then: docker compose up --build
 name: interlock
 
