@@ -1,7 +1,7 @@
 """What the processes under measurement use."""
 
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -17,6 +17,19 @@ def cpu_seconds(*, but):
 
 def megabytes(processes):
     return sum(process.memory_info().rss for process in processes) / 1e6
+
+
+@contextmanager
+def frozen(pid):
+    """Stops a process that this one started, and its children."""
+    processes = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in reversed(processes):
+            process.resume()
 
 
 def until_idle(*, but):

@@ -102,3 +102,14 @@ def check_effects(target, runs):
             f"{answered.total()} answers but {effects.total()} effects on {len(effects)} ids"
         )
     return effects.total()
+
+
+def sealed_ids(project):
+    sql = "SELECT action_id FROM records WHERE action_id IS NOT NULL"
+    return [row[0] for row in project.in_store(lambda store: store.database.scan(sql))]
+
+
+def check_records(target, recorded_ids):
+    """Fails unless each effect has one signed record, and nothing else has any."""
+    if Counter(recorded_ids) != (effects := target.effects()):
+        raise AssertionError(f"{effects.total()} effects but {len(recorded_ids)} records")

@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +14,7 @@ import psutil
 
 from benchmarks.filling import fill
 from benchmarks.load import load, paced
-from benchmarks.processes import megabytes, until_idle
+from benchmarks.processes import frozen, megabytes, until_idle
 from benchmarks.refunds import (
     CALLERS,
     NEEDS_APPROVAL,
@@ -63,8 +64,11 @@ def stored(folder, records, pending, seconds, rounds):
             until_idle(but=target.pid)
             runs = {empty: [], full: []}
             for _ in range(rounds):
-                for project, its_runs in runs.items():
-                    its_runs.append(_crowd(project, refunds(project.agent().token), seconds))
+                for project, other in ((empty, full), (full, empty)):
+                    with frozen(other.process.pid):  # or both would bear its background work
+                        until_idle(but=target.pid)
+                        requests = refunds(project.agent().token)
+                        runs[project].append(_crowd(project, requests, seconds))
             sizes = {project: _own_megabytes(project) for project in runs}
         check_effects(target, [*runs[empty], *runs[full]])
     rates = {project: median(run.per_second for run in runs[project]) for project in runs}
@@ -115,18 +119,15 @@ def slow(seconds, rounds):
 
 
 def overload(seconds):
-    with running() as (project, target), ThreadPoolExecutor(1) as thread:
+    with running() as (project, target):
         requests = refunds(project.agent().token)
         before = _crowd(project, requests, seconds / 3)
-        at_rest, samples = _own_megabytes(project), []
+        at_rest, probes = _own_megabytes(project), []
         rate, connections = 10 * before.per_second, LimitsConfig().running + 1000
-        flooding = thread.submit(
+        flooding = partial(
             paced, project.url, requests, per_second=rate, seconds=seconds, connections=connections
         )
-        while not flooding.done():
-            samples.append((time.perf_counter(), _own_megabytes(project)))
-            time.sleep(0.2)
-        flood, probes = flooding.result(), []
+        flood, samples = _with_sizes(project, flooding)
 
         def is_served():
             probes.append(load(project.url, requests, callers=1, count=1))
@@ -137,7 +138,8 @@ def overload(seconds):
         after = _crowd(project, requests, seconds / 3)
         effects = check_effects(target, [before, flood, *probes, after])
         sql = "SELECT count(*) FROM actions"
-        actions = project.in_store(lambda store: store.database.scan(sql))[0][0]
+        if stray := project.in_store(lambda store: store.database.scan(sql))[0][0] - effects:
+            raise AssertionError(f"{stray} actions were stored though refused")
 
     def peak(until):
         return max(size for at, size in samples if at <= flood.began + seconds * until)
@@ -160,7 +162,6 @@ def overload(seconds):
             *([f"Answered {code}", count] for code, count in sorted(codes.items())),
             ["A refusal's p50 / p99, ms", waited(429, 503)],
             ["An accepted action's p50 / p99, ms", waited(200)],
-            ["Stored though refused", actions - effects],
             ["MB before", at_rest],
             ["MB at most, by half time", peak(0.5)],
             ["MB at most, by the end", peak(float("inf"))],
@@ -172,17 +173,28 @@ def overload(seconds):
 
 def memory(seconds):
     with running() as (project, target):
-        requests, rows, executed = refunds(project.agent().token), [], 0
+        requests, rows, runs = refunds(project.agent().token), [], []
         for tenth in range(1, 11):
-            run = load(project.url, requests, callers=CALLERS, seconds=seconds / 10)
-            executed += len(run.expect("executed").answers)
-            sizes = [megabytes(project.children(name)) for name in ("temporal", "opa")]
-            rows.append([f"{tenth * seconds / 10:g}", run.per_second, _own_megabytes(project)])
-            rows[-1] += sizes
-            progress(f"{executed:,} actions, {rows[-1][2]:.0f} MB")
-        effects = target.effects()
-        assert len(effects) == effects.total() == executed
+            minute = partial(load, project.url, requests, callers=CALLERS, seconds=seconds / 10)
+            run, samples = _with_sizes(project, minute)
+            runs.append(run.expect("executed"))
+            peak = max(size for _, size in samples)
+            others = [megabytes(project.children(name)) for name in ("temporal", "opa")]
+            rows.append([f"{tenth * seconds / 10:g}", run.per_second, peak, *others])
+            progress(f"{rows[-1][0]} s, {peak:.0f} MB")
+        check_effects(target, runs)
     print_table(["Seconds", "Actions/s", "Gateway and worker, MB", "Temporal, MB", "OPA, MB"], rows)
+
+
+def _with_sizes(project, loading):
+    """The run, and the time and resident memory five times a second during it."""
+    samples = []
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(loading)
+        while not run.done():
+            samples.append((time.perf_counter(), _own_megabytes(project)))
+            time.sleep(0.2)
+    return run.result(), samples
 
 
 def _own_megabytes(project):
@@ -210,8 +222,8 @@ def _median(runs, *percentile):
 def main(only, folder, quick):
     """Measures `interlock dev` with a large store, slow actions, overload, and over time."""
     parts = {
-        "stored": (stored, (folder, 1_000_000, 10_000, 5, 3), (folder, 2000, 50, 1, 1)),
-        "slow": (slow, (5, 3), (1.5, 1)),
+        "stored": (stored, (folder, 1_000_000, 10_000, 5, 7), (folder, 2000, 50, 1, 1)),
+        "slow": (slow, (15, 3), (1.5, 1)),
         "overload": (overload, (15,), (3,)),
         "memory": (memory, (600,), (3,)),
     }

@@ -1,3 +1,4 @@
+import random
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from benchmarks.load import load
 from benchmarks.peers.chart import Bar, chart
 from benchmarks.peers.contestants import CONTESTANTS
 from benchmarks.processes import cpu_seconds
-from benchmarks.refunds import CALLERS, check_effects, refunds, scratch
+from benchmarks.refunds import CALLERS, check_effects, check_records, refunds, scratch
 from benchmarks.report import figure, machine, print_table, progress
 from benchmarks.target import Target
 
@@ -23,14 +24,15 @@ class Figures(NamedTuple):
 
 
 def measure(contestant, seconds):
-    with scratch() as folder, Target() as target, contestant.start(folder, target) as (url, token):
-        requests = refunds(token)
+    with scratch() as folder, Target() as target, contestant.start(folder, target) as engine:
+        url, requests = engine.url, refunds(engine.token)
         warm_up = load(url, requests, callers=CALLERS // 4, seconds=seconds / 4)
-        lone = load(url, requests, callers=1, seconds=seconds / 3, warm_up=0.2)
+        lone = load(url, requests, callers=1, seconds=seconds / 2, warm_up=0.2)
         before = cpu_seconds(but=target.pid)
         crowd = load(url, requests, callers=CALLERS, seconds=seconds)
         cpu = 1000 * (cpu_seconds(but=target.pid) - before) / len(crowd.answers)
         check_effects(target, [run.expect("executed") for run in (warm_up, lone, crowd)])
+        check_records(target, engine.recorded())
     return Figures(crowd.per_second, crowd.ms(99), lone.ms(50), cpu)
 
 
@@ -65,8 +67,8 @@ def print_ratios(medians):
 
 @click.command()
 @click.option("--only", multiple=True, type=click.Choice(CONTESTANTS), help="May be repeated.")
-@click.option("--seconds", default=4.0, type=click.FloatRange(0.1), help="Of each timed run.")
-@click.option("--rounds", default=3, type=click.IntRange(1), help="Figures are their medians.")
+@click.option("--seconds", default=8.0, type=click.FloatRange(0.1), help="Of each timed run.")
+@click.option("--rounds", default=5, type=click.IntRange(1), help="Figures are their medians.")
 @click.option("--quick", is_flag=True, help="One short round, to see that it works.")
 @click.option(
     "--chart",
@@ -80,14 +82,16 @@ def main(only, seconds, rounds, quick, chart_file):
         seconds, rounds = 1.0, 1
     measured = {name: [] for name in only or CONTESTANTS}
     for number in range(1, rounds + 1):
-        for name, so_far in measured.items():
-            so_far.append(measure(CONTESTANTS[name], seconds))
+        for name in random.Random(number).sample(list(measured), len(measured)):
+            (so_far := measured[name]).append(measure(CONTESTANTS[name], seconds))
             shown = "{}/s, p99 {} ms, alone {} ms, CPU {} ms".format(*map(figure, so_far[-1]))
             progress(f"round {number}, {name}: {shown}")
     medians = {n: Figures(*map(median, zip(*each, strict=True))) for n, each in measured.items()}
     print_figures(measured, medians)
     print_ratios(medians)
-    print(f"Medians of {rounds} x {seconds:g} s on {machine()}. Effects equalled answers in each.")
+    print(
+        f"Medians of {rounds} x {seconds:g} s on {machine()}. Answers, effects and records agreed."
+    )
     if chart_file := chart_file or (not (only or quick) and _DOCS_CHART):
         bars = [Bar(*CONTESTANTS[name][:2], each[:3]) for name, each in medians.items()]
         chart_file.write_text(chart(bars, CALLERS), encoding="utf-8")

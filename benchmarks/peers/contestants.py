@@ -8,23 +8,30 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.refunds import POLICY, refunds_config
+from benchmarks.peers.steps import logged_ids
+from benchmarks.refunds import POLICY, refunds_config, sealed_ids
 from tests.harness import Project
 from tests.harness.cluster import Cluster
 from tests.harness.postgres import Postgres
 from tests.harness.process import Process, accepts
 
 
+class Running(NamedTuple):
+    url: str
+    token: str
+    recorded: Callable  # () -> the ids of the actions that have a signed outcome on disk
+
+
 class Contestant(NamedTuple):
     label: str
     kind: str  # "interlock", "peer" or "limit"
-    start: Callable  # (folder, target) -> a context manager that yields a URL and a token
+    start: Callable  # (folder, target) -> a context manager that yields a `Running`
 
 
 @contextmanager
 def _embedded(folder, target):
     with Project(folder, refunds_config(target), POLICY) as project:
-        yield project.url, project.agent().token
+        yield Running(project.url, project.agent().token, partial(sealed_ids, project))
 
 
 @contextmanager
@@ -33,7 +40,7 @@ def _in_production(folder, target):
         Postgres() as server,
         Cluster(folder, refunds_config(target), POLICY, store_url=server.new_database()) as cluster,
     ):
-        yield cluster.url, cluster.agent().token
+        yield Running(cluster.url, cluster.agent().token, partial(sealed_ids, cluster))
 
 
 @contextmanager
@@ -55,7 +62,7 @@ def _front(module, engine, folder, target):
             },
         )
         stack.enter_context(front)
-        yield project.url, "unchecked"
+        yield Running(project.url, "unchecked", partial(logged_ids, folder))
         front.stop()
 
 

@@ -13,7 +13,7 @@ import sys
 import orjson
 import uvicorn
 import uvloop
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 
 from benchmarks.peers.steps import open_steps
 from interlock import clock
@@ -21,16 +21,22 @@ from interlock.config import load_config
 from interlock.models.action import new_id
 
 
-def create_app(run):
-    app = FastAPI()
+def create_app(run, steps):
+    """As in Interlock, a submission goes through none of a framework's layers."""
 
-    @app.post("/v1/actions")
-    async def submit(request: Request):
+    async def submit(request):
         action = {"id": new_id(clock.now()), **orjson.loads(await request.body())}
+        steps.callers += 1
         result = await run(action)
+        steps.callers -= 1
         status = "denied" if result is None else "executed"
         answer = {"id": action["id"], "status": status, "result": result}
         return Response(orjson.dumps(answer), media_type="application/json")
+
+    async def app(scope, receive, send):
+        is_probe = scope["method"] == "GET"
+        response = Response() if is_probe else await submit(Request(scope, receive))
+        await response(scope, receive, send)
 
     return app
 
@@ -40,10 +46,11 @@ async def serve(engine):
     host, port = config.gateway.address
     async with open_steps(config) as steps, engine(steps, config) as run:
         options = uvicorn.Config(
-            create_app(run),
+            create_app(run, steps),
             host,
             port,
             http="httptools",
+            lifespan="off",
             log_level="error",
             access_log=False,
             server_header=False,

@@ -8,7 +8,7 @@ import asyncio
 import secrets
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import aiohttp
 import orjson
@@ -67,6 +67,7 @@ class Steps:
         self._log = synced_sqlite(config.folder / "log.db")
         self._log.execute("CREATE TABLE log (id, kind, body, PRIMARY KEY (id, kind))")
         self._syncing = ThreadPoolExecutor(1)
+        self.callers = 0  # a lone caller's commit skips the way to a thread, as in Interlock
         self._signer, self._position, self._last_hash = Signer(secrets.token_bytes(32)), 0, None
 
     async def ask_policy(self, action):
@@ -105,8 +106,17 @@ class Steps:
 
     async def _commit(self, rows):
         self._log.executemany("INSERT OR IGNORE INTO log VALUES (?, ?, ?)", rows)
-        await self._loop.run_in_executor(self._syncing, self._log.commit)
+        if self.callers == 1:
+            self._log.commit()
+        else:
+            await self._loop.run_in_executor(self._syncing, self._log.commit)
         return rows
+
+
+def logged_ids(folder):
+    """The actions that have both an intent and an outcome in the log."""
+    with closing(sqlite3.connect(folder / "log.db")) as log:
+        return [row[0] for row in log.execute("SELECT id FROM log GROUP BY id HAVING count(*) = 2")]
 
 
 @asynccontextmanager

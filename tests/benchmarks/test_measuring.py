@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.load import Answer, Run, load, paced, request
 from benchmarks.peers.chart import Bar, chart
-from benchmarks.refunds import check_effects
+from benchmarks.refunds import check_effects, check_records
 from benchmarks.target import Target
 
 
@@ -25,6 +25,16 @@ def test_effects_that_differ_from_the_answers_fail_a_benchmark(effects, answers)
         load(target.url, effect, callers=1, count=len(effects))
         with pytest.raises(AssertionError, match="effects"):
             check_effects(target, [answered(*answers)])
+
+
+@pytest.mark.parametrize("records", ["", "aa", "ab", "b"])
+def test_records_that_differ_from_the_effects_fail_a_benchmark(records):
+    effect = request("POST", "/", "key", {}, {"Idempotency-Key": "a"})
+    with Target() as target:
+        load(target.url, effect, callers=1, count=1)
+        check_records(target, ["a"])
+        with pytest.raises(AssertionError, match="records"):
+            check_records(target, list(records))
 
 
 def test_the_warm_up_is_left_out_and_stragglers_are_not():
