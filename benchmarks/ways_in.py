@@ -31,7 +31,7 @@ NOTES = {
     "200 B": "x" * 150,
     "200 kB of text": "Forty characters of prose, or about so.\n" * 4900,
     "200 kB of records": [
-        {"sku": f"SKU-{n:06}", "name": "A thing that was ordered", "count": n, "price": n + 0.25}
+        {"sku": f"SKU-{n:06}", "name": "A thing that was ordered", "count": n, "price": n / 4}
         for n in range(2500)
     ],
 }

@@ -63,7 +63,7 @@ def _thousand_rules(condition):
 
 
 def _order_lines():
-    lines = [{"sku": f"sku-{n:06}", "count": n % 7, "price": n % 90 + 0.5} for n in range(30_000)]
+    lines = [{"sku": f"sku-{n:06}", "count": n % 7, "price": n % 90 / 2} for n in range(30_000)]
     return lines[: len(lines) * (_NEARLY_A_MIB - 2000) // len(orjson.dumps(lines))]
 
 

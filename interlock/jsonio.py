@@ -1,6 +1,7 @@
 """JSON with exactly one reading: strict parsing, RFC 8785 canonical form, and SRF fingerprints."""
 
 import hashlib
+import json
 import re
 from typing import Any
 
@@ -12,6 +13,7 @@ from interlock.errors import InvalidInput
 
 MAX_DEPTH = 64
 _NUMBER_LIMIT = 2**53
+_SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 _TOO_BIG = "a number's magnitude is 2^53 or more, so it has no single form; send it as a string"
 
 # orjson agrees with RFC 8785 except on whole or exponent floats (1.0, 1e-6) and on the order of
@@ -55,7 +57,9 @@ def check_limits(value: Any, depth: int = 1) -> None:
 def canonical(value: Any) -> bytes:
     """RFC 8785 bytes of a value that holds only JSON's types and finite numbers."""
     try:
-        data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER)
+        data = orjson.dumps(value, option=_SORTED)
+        if _WHOLE_FLOAT.search(data):
+            data = orjson.dumps(json.loads(data, parse_float=_int_if_whole), option=_SORTED)
         if _agrees_with_rfc8785(data):
             return data
     except orjson.JSONEncodeError:
@@ -68,9 +72,12 @@ def canonical(value: Any) -> bytes:
         raise InvalidInput("the value has no canonical JSON form") from None
 
 
+def _int_if_whole(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
 def _agrees_with_rfc8785(data: bytes) -> bool:
-    if _WHOLE_FLOAT.search(data):
-        return False
     if (b"+" in data or b"e-" in data) and _EXPONENT.search(data):  # `e` alone is too common
         return False
     return data.isascii() or not _ASTRAL_KEY.search(data)

@@ -98,3 +98,15 @@ def test_canonical_numbers_agree_with_the_reference_at_every_magnitude(digits):
         number = float(f"{digits}e{power}")
         for value in (number, [number, 0], {"a": number}):
             assert jsonio.canonical(value) == rfc8785.dumps(value)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"b": [25.0, -0.0, 0.5], "a": "1.0,"}, b'{"a":"1.0,","b":[25,0,0.5]}'),
+        ([1.0, 2.0**53, 1e21, 1e-7], b"[1,9007199254740992,1e+21,1e-7]"),
+        ({"\uff01": 1.0, "\U0001f600": 2.0}, '{"\U0001f600":2,"\uff01":1}'.encode()),
+    ],
+)
+def test_a_whole_float_loses_its_point_and_nothing_else_changes(value, expected):
+    assert jsonio.canonical(value) == expected
