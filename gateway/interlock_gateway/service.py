@@ -15,7 +15,7 @@ from interlock.store import Store, credentials
 from interlock.store.news import Sighting, Watch
 from interlock.store.rows import read_credentials
 from interlock_gateway import access
-from interlock_gateway.arrivals import hash_of_request, new_action
+from interlock_gateway.drafting import hash_of_request, new_action
 from interlock_gateway.limits import Limits
 from interlock_gateway.submission import SettlementBody, Submission, VoteBody
 

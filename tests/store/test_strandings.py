@@ -17,7 +17,7 @@ from interlock.store import halts
 from interlock.store.rows import read_record
 from interlock_activities.execute import Execute
 from interlock_activities.seal import Seal
-from interlock_gateway.arrivals import new_action
+from interlock_gateway.drafting import new_action
 from interlock_gateway.service import Gateway
 from interlock_gateway.submission import Submission, checked
 from tests.store.simulator import CATALOGUE, in_simulator

@@ -27,7 +27,7 @@ def backup(file: Path, without_master_key: bool) -> None:
         manifest = with_ledger(
             lambda store: write_backup(store, output, with_master_key=not without_master_key)
         )
-    say(f"Backed up {counted(manifest.records, 'record')} to {file}.")
+    say(f"Backed up {counted(manifest.records, 'record')}.")
     if not without_master_key:
         say("It holds the master key: whoever reads it can read originals and sign records.")
 
