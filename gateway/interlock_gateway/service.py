@@ -83,7 +83,10 @@ class Gateway:
         key_lasts: int | None = None,
         traceparent: str | None = None,
     ) -> tuple[Sighting, bool]:
-        """Returns the action once it is final or pending, and whether this call created it."""
+        """Returns the action once it is final or pending, and whether this call created it.
+
+        A key with `key_lasts` is one for attaching: other parameters make it another key.
+        """
         if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
             raise InvalidInput("an Idempotency-Key has 1 to 255 printable characters")
         if self.draining.is_set():
@@ -98,6 +101,8 @@ class Gateway:
         if traceparent and _TRACEPARENT.fullmatch(traceparent):
             action.traceparent = traceparent
         request_hash = hash_of_request(action, request) if idempotency_key else None
+        if idempotency_key and key_lasts:
+            idempotency_key += action.params_hash
         # Agents build keys from parameters, and a key outlives an erasure.
         key = idempotency_key and fingerprint(idempotency_key.encode(errors="surrogatepass"))
         arrival = admitting.Arrival(action, originals, key, request_hash, key_lasts, refusal)

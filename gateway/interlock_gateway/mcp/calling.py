@@ -48,7 +48,7 @@ class Call:
         key = None
         if tool and tool.request_id:
             check_limits(request_id)
-            key = _KEY_PREFIX + fingerprint([action, arguments, request_id or None])
+            key = _KEY_PREFIX + fingerprint([action, request_id or None])
         self.sighting, created = await self._gateway.submit(
             self._caller,
             request,
