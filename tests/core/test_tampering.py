@@ -18,6 +18,7 @@ from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from interlock import steps
+from interlock_activities.own_workflows import OwnWorkflows
 from tests.core.forgery import Forgery
 from tests.core.shop import refund, shop_in
 from tests.harness import Reply, eventually
@@ -175,3 +176,27 @@ def test_without_temporal_actions_stop_running_and_resume_with_it(shop, agent, t
     finally:
         server.resume()
     assert agent.final(stalled)["status"] == "executed"
+
+
+def test_a_hand_over_waits_for_no_call_to_temporal_and_the_newest_goes_first(shop, temporal):
+    (server,) = shop.children("temporal")
+    oldest, ended, newest = ids = [f"handed-{n}" for n in range(3)]
+
+    async def hand_over(client):
+        own_workflows = OwnWorkflows(client, "nobody")
+        server.suspend()
+        try:
+            await asyncio.wait_for(own_workflows.hand_over(ids), 30)
+            await asyncio.wait_for(own_workflows.release([ended]), 30)
+        finally:
+            server.resume()
+        calling = asyncio.create_task(own_workflows.call_temporal())
+        async with asyncio.timeout(60):
+            while not await status_of(client, oldest):
+                await asyncio.sleep(0.05)
+        calling.cancel()
+        assert await status_of(client, ended) is None
+        return [await client.get_workflow_handle(each).describe() for each in (newest, oldest)]
+
+    first, last = temporal(hand_over)
+    assert first.start_time < last.start_time

@@ -21,6 +21,7 @@ from interlock_activities.intake import Intake
 from interlock_activities.live_catalogue import LiveCatalogue
 from interlock_activities.live_policy import REFUSAL_SETTING, LivePolicy
 from interlock_activities.notify import Notify
+from interlock_activities.own_workflows import OwnWorkflows
 from interlock_activities.policy_eval import PolicyEval
 from interlock_activities.seal import Seal
 from interlock_worker.polling import Polling
@@ -48,7 +49,8 @@ async def running_worker(
         stack.push_async_callback(policy.close)
         client = await connection
 
-        intake, execute, waits = Intake(), Execute(store, registry), Waits(store, client)
+        intake, execute, waits = Intake(), Execute(store, registry), Waits(store)
+        own_workflows = OwnWorkflows(client, config.temporal.task_queue)
         catalogue, activities = LiveCatalogue(store, registry), Activities()
         judge = PolicyEval(store, registry, catalogue, policy)
         arrivals = Arrivals(intake, judge)
@@ -58,8 +60,8 @@ async def running_worker(
         activities.add(steps.SEAL, Seal(store).seal)
         background = Activities()  # a drain does not wait for these
         background.add(steps.JUDGE_ARRIVALS, arrivals.judge_arrivals)
-        background.add(steps.HAND_OVER, waits.hand_over)
-        background.add(steps.RELEASE, waits.release)
+        background.add(steps.HAND_OVER, own_workflows.hand_over)
+        background.add(steps.RELEASE, own_workflows.release)
         background.add(steps.NOTIFY, notify.notify)
 
         upkeep = Upkeep(store, client, catalogue, policy, intake)
@@ -78,7 +80,11 @@ async def running_worker(
             repeat(policy.reload, 0.5),
             repeat(upkeep.forget_erased_spending, 60),
         )
-        duties = asyncio.gather(repeat(upkeep.stand_by, 0.1), execute.keep_leases())
+        duties = asyncio.gather(
+            repeat(upkeep.stand_by, 0.1),
+            repeat(own_workflows.call_temporal, 1),
+            execute.keep_leases(),
+        )
         stack.push_async_callback(_cancel, duties)
 
         def is_busy() -> bool:
