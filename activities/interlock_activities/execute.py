@@ -11,9 +11,9 @@ from interlock_activities.claims.silences import Silences
 from interlock_activities.executors.interface import ExecutorContext, Overdue, surroundings
 from interlock_activities.executors.large_answers import LargeAnswers
 from interlock_activities.executors.registry import Registry
-from interlock_activities.verdicts.unrecorded import Originals, Unrecorded
+from interlock_activities.verdicts.unrecorded import Unrecorded
 from interlock_core.lifecycle.claiming import Attempt
-from interlock_core.models.outcome import Outcome
+from interlock_core.models.outcome import Originals, Outcome
 from interlock_core.store import Store
 from interlock_core.store.actions import progress
 from interlock_core.store.tasks import memory

@@ -13,10 +13,11 @@ from interlock_activities.verdicts.batches import Batches
 from interlock_activities.verdicts.cases import Case, prepare
 from interlock_activities.verdicts.live_policy import LivePolicy
 from interlock_activities.verdicts.spending import Spending
-from interlock_activities.verdicts.unrecorded import Originals, Unrecorded, is_plain
+from interlock_activities.verdicts.unrecorded import Unrecorded, is_plain
 from interlock_core.lifecycle import previewing
 from interlock_core.lifecycle.judging import Recorded, VerdictBatch, needs_verdict, record_verdicts
 from interlock_core.models.action import Action
+from interlock_core.models.outcome import Originals
 from interlock_core.store import Store
 from interlock_core.store.actions import sweep
 from interlock_core.store.tasks import memory
@@ -33,10 +34,12 @@ class PolicyEval:
         self.running: dict[str, asyncio.Task[Action]] = {}
         self._running_before: set[str] = set()
 
-    def start(self, action: Action, workflow_id: str | None) -> asyncio.Task[Action]:
+    def start(
+        self, action: Action, workflow_id: str | None, at_hand: Originals | None = None
+    ) -> asyncio.Task[Action]:
         """Gives the action with its verdict. One that is being judged is not judged twice."""
         if action.id not in self.running:
-            self.running[action.id] = asyncio.create_task(self._judge(action, workflow_id))
+            self.running[action.id] = asyncio.create_task(self._judge(action, workflow_id, at_hand))
         return self.running[action.id]
 
     async def keep_from_sweep(self) -> None:
@@ -45,11 +48,14 @@ class PolicyEval:
         if slow:
             await self._store.transact(sweep.postpone, list(slow))
 
-    async def _judge(self, action: Action, workflow_id: str | None) -> Action:
+    async def _judge(
+        self, action: Action, workflow_id: str | None, at_hand: Originals | None
+    ) -> Action:
         try:
             while needs_verdict(action, self._store.now()):
                 action.workflow = workflow_id
-                originals = await self._originals.submit(action, action.size)
+                originals = at_hand or await self._originals.submit(action, action.size)
+                at_hand = None  # a verdict may add to them
                 params = originals.get((action.id, action.params_hash))
                 if params and previewing.is_due(action):  # the verdict denies an erased one
                     action = await self._with_preview(action, params)

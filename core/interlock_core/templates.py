@@ -1,7 +1,8 @@
 """`{field}` templates over an action's parameters: summaries, subjects, URLs and bodies."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from interlock._shared.jsonio import canonical
@@ -25,7 +26,7 @@ def fields(template: str) -> list[str]:
 def value_at(values: Any, path: str) -> Any:
     """Follows a dotted path, such as `customer.tier` or `items.0.sku`."""
     for step in path.split("."):
-        if isinstance(values, Mapping) and step in values:
+        if isinstance(values, (dict, Mapping)) and step in values:
             values = values[step]
         elif isinstance(values, list) and step.isdecimal() and int(step) < len(values):
             values = values[int(step)]
@@ -40,25 +41,26 @@ def as_text(value: Any) -> str:
 
 def render(template: str, values: Mapping[str, Any], missing: str | None = None) -> str:
     """Fills the fields in one pass, so a value is never read as a template itself."""
-    return FIELD.sub(_filler(values, missing), template)
+    parts = list(_split(template))
+    for place in range(1, len(parts), 2):
+        try:
+            parts[place] = as_text(value_at(values, parts[place]))
+        except MissingField:
+            if missing is None:
+                raise
+            parts[place] = missing
+    return "".join(parts)
 
 
 def headline(template: str, params: Mapping[str, Any]) -> Phrase:
     """As `render`, for people to read. A field that was left out shows as `?`."""
-    parts = FIELD.split(template)  # its own words and the fields' paths, by turns
     return Phrase(
         (render(f"{{{part}}}", params, "?"), True) if i % 2 else (part, False)
-        for i, part in enumerate(parts)
+        for i, part in enumerate(_split(template))
     )
 
 
-def _filler(values: Mapping[str, Any], missing: str | None) -> Callable[[re.Match[str]], str]:
-    def fill(match: re.Match[str]) -> str:
-        try:
-            return as_text(value_at(values, match[1]))
-        except MissingField:
-            if missing is None:
-                raise
-            return missing
-
-    return fill
+@lru_cache(maxsize=1024)
+def _split(template: str) -> tuple[str, ...]:
+    """Its own words and the fields' paths, by turns."""
+    return tuple(FIELD.split(template))

@@ -13,6 +13,7 @@ from interlock_activities.policy_eval import PolicyEval
 from interlock_core.faults import describe
 from interlock_core.models.action import Action
 from interlock_core.models.progress import Verdicts
+from interlock_core.store.wakeups import Work
 from interlock_worker.own_workflows import OwnWorkflows
 from interlock_workflows.shared import SharedWorkflow
 
@@ -44,7 +45,7 @@ class Arrivals:
         """Only this worker polls `task_queue`, since only it holds these actions."""
         self._client, self._task_queue, self._judge = client, task_queue, judge
         self._own_workflows = own_workflows
-        self.queued: dict[str, Action] = {}
+        self.queued: dict[str, Work] = {}
         self._turns: dict[str | None, _Turn] = {}
         self._current: _Turn | None = None
         self._next: _Turn | None = None
@@ -52,8 +53,8 @@ class Arrivals:
         self._needs_workflow.set()
         self.cannot_start = False
 
-    def put(self, action: Action) -> None:
-        self.queued[action.id] = action
+    def put(self, work: Work) -> None:
+        self.queued[work.action.id] = work
         (self._current.changed if self._current else self._needs_workflow).set()
 
     async def start_shared_workflow(self) -> None:
@@ -73,6 +74,8 @@ class Arrivals:
                 await turn.begun.wait()
         finally:
             self._next, self.cannot_start = None, not turn.begun.is_set()
+            if self.cannot_start:  # they could be cancelled and erased before they are judged
+                self.queued = {key: Work(work.action) for key, work in self.queued.items()}
 
     def end_turn(self) -> None:
         if self._current:
@@ -115,10 +118,10 @@ class Arrivals:
             turn.has_had_actions, loop = True, asyncio.get_running_loop()
             loop.call_later(_TURN_SECONDS, self._needs_workflow.set)
             loop.call_later(2 * _TURN_SECONDS, self._close, turn)
-        for action_id, action in self.queued.items():
+        for action_id, (action, originals) in self.queued.items():
             if action_id not in turn.judging:
                 turn.judging.add(action_id)
-                judging = self._judge.start(action, turn.workflow_id)
+                judging = self._judge.start(action, turn.workflow_id, originals)
                 judging.add_done_callback(partial(self._judged, turn, action_id))
         self.queued.clear()
 

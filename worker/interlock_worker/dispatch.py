@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from functools import partial
 
 from interlock_activities.verdicts.batches import Batches
 from interlock_core.faults import describe
-from interlock_core.models.action import Action
 from interlock_core.store import Store
+from interlock_core.store.wakeups import Work
 from interlock_worker.arrivals import Arrivals
 from interlock_worker.own_workflows import OwnWorkflows
 
@@ -24,20 +25,27 @@ class Dispatch:
     def backlog(self) -> int:
         return self._reading + len(self._arrivals.queued)
 
-    def put(self, ids: list[str], *, overdue: bool = False) -> None:
-        self._reading += len(ids)
-        for action_id in ids:
-            self._reads.submit(action_id).add_done_callback(partial(self._route, overdue))
+    def put(self, handed: Sequence[str | Work], *, overdue: bool = False) -> None:
+        for each in handed:
+            if isinstance(each, Work):
+                self._route(each, overdue)
+            else:
+                self._reading += 1
+                self._reads.submit(each).add_done_callback(partial(self._was_read, overdue))
 
-    async def _read(self, ids: list[str]) -> list[Action | None]:
-        found = {action.id: action for action in await self._store.actions(ids)}
+    async def _read(self, ids: list[str]) -> list[Work | None]:
+        found = {work.action.id: work for work in await self._store.work(ids)}
         return [found.get(action_id) for action_id in ids]
 
-    def _route(self, overdue: bool, read: asyncio.Future[Action | None]) -> None:
+    def _was_read(self, overdue: bool, read: asyncio.Future[Work | None]) -> None:
         self._reading -= 1
         if error := read.exception():
             log.warning("an action is left to the sweep: %s", describe(error))
-        elif (action := read.result()) and action.has_waited:
-            self._own_workflows.wake(action, overdue=overdue)
-        elif action and not action.is_final:
-            self._arrivals.put(action)
+        elif work := read.result():
+            self._route(work, overdue)
+
+    def _route(self, work: Work, overdue: bool) -> None:
+        if work.action.has_waited:
+            self._own_workflows.wake(work.action, overdue=overdue)
+        elif not work.action.is_final:
+            self._arrivals.put(work)

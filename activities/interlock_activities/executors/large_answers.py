@@ -5,17 +5,25 @@ The rest wait in the network's buffers, with their timeouts stopped, so none is 
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 
 
 class _Place:
-    """One action's, for all of its answers."""
+    """One action's, for all of its answers. A class, since every action enters it twice."""
 
     def __init__(self, places: asyncio.Semaphore) -> None:
         self.places, self.is_taken = places, False
         self._taking = asyncio.Lock()
+
+    def __enter__(self) -> None:
+        self._token = _place.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _place.reset(self._token)
+        if self.is_taken:
+            self.places.release()
 
     async def take(self) -> None:
         async with self._taking:
@@ -31,16 +39,9 @@ class LargeAnswers:
         # For each name, so that one slow target holds up no other.
         self._places = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(at_once))
 
-    @contextmanager
-    def of_action(self, name: str) -> Iterator[None]:
+    def of_action(self, name: str) -> _Place:
         """Lasts until the action's answers have been stored."""
-        token = _place.set(place := _Place(self._places[name]))
-        try:
-            yield
-        finally:
-            _place.reset(token)
-            if place.is_taken:
-                place.places.release()
+        return _Place(self._places[name])
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from interlock_core.lifecycle.judging import Judgement
 from interlock_core.lifecycle.tasks import task_refusal
 from interlock_core.models.action import Action, Evaluation, FactRef
 from interlock_core.models.catalogue import Definition
-from interlock_core.models.outcome import Content, Fact, salted
+from interlock_core.models.outcome import Content, Fact, Originals, salted
 from interlock_core.models.task import Provenance
 from interlock_core.models.verdict import Verdict, gateway_denial
 from interlock_core.origins.sources import Watched
@@ -70,9 +70,7 @@ class Case:
         return self.refusal and self.judged(gateway_denial(*self.refusal, revision), {}, now)
 
 
-async def prepare(
-    action: Action, originals: dict[tuple[str, str], bytes], registry: Registry, config: Config
-) -> Case:
+async def prepare(action: Action, originals: Originals, registry: Registry, config: Config) -> Case:
     case = Case(action, definition := registry.catalogue.offered(action.name, action.agent))
     if definition is None and action.name in registry.catalogue.actions:
         log.info(
@@ -131,7 +129,7 @@ def _adopt(case: Case, definition: Definition, prepared: dict[str, Any]) -> None
         raise InvalidInput("the amended parameters would change the action's subject")
 
 
-def _add_fact(case: Case, fact: Fact, originals: dict[tuple[str, str], bytes]) -> None:
+def _add_fact(case: Case, fact: Fact, originals: Originals) -> None:
     """A fact that has not changed keeps its original. A new salt would make votes lapse."""
     action, data, is_text = case.action, content_of(fact.value), isinstance(fact.value, str)
     earlier = (

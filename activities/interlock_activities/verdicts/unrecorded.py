@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from interlock_core.lifecycle.judging import Judgement, VerdictBatch
 from interlock_core.models.action import LARGE
-
-Originals = dict[tuple[str, str], bytes]
+from interlock_core.models.outcome import Originals
 
 _KEPT_SECONDS = 10  # in case their workflow is terminated
 
@@ -22,7 +21,7 @@ class Allowed(NamedTuple):
 def is_plain(judgement: Judgement) -> bool:
     """A new action's ALLOW. Any trouble at its claim changes the action, so that is not new."""
     return (
-        judgement.seen.version == 0
+        judgement.seen.is_new
         and judgement.evaluation.verdict.result == "ALLOW"
         and not judgement.charges
         and all(len(each.data) <= LARGE for each in judgement.originals)

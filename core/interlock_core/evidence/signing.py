@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 import orjson
-from nacl.signing import SigningKey
+from nacl.bindings import crypto_sign, crypto_sign_BYTES, crypto_sign_seed_keypair
 
 from interlock._shared.jsonio import canonical, fingerprint
 from interlock_core.evidence import merkle
@@ -31,12 +31,11 @@ def statement(ledger: str, position: int, prev_hash: str | None, record_hash: st
 
 class Signer:
     def __init__(self, seed: bytes) -> None:
-        self._key = SigningKey(seed)
-        self.public_key = bytes(self._key.verify_key)
+        self.public_key, self._secret = crypto_sign_seed_keypair(seed)
         self.key_id = key_id_of(self.public_key)
 
     def sign(self, message: bytes) -> bytes:
-        return self._key.sign(message).signature
+        return crypto_sign(message, self._secret)[:crypto_sign_BYTES]
 
     def seal(
         self, record: dict[str, Any], ledger: str, position: int, prev_hash: str | None

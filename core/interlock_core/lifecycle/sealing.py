@@ -81,7 +81,6 @@ def keep_result(
         return None
     if not erased:
         tx.keep(action.id, result)
-        tx.results[action.id] = result.data
     return ResultRef(result.fingerprint, result.media, result.truncated)
 
 

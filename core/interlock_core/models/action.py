@@ -276,6 +276,11 @@ class Action(Struct, omit_defaults=True):
         return self.agent.task.id if self.agent.task else None
 
     @property
+    def is_new(self) -> bool:
+        """Nothing has happened to it since it was stored."""
+        return self.version == 0
+
+    @property
     def is_final(self) -> bool:
         return self.stage == "sealed"
 

@@ -10,6 +10,7 @@ from interlock_core.models.salt import new_salt
 MAX_RESULT = 1024 * 1024
 
 MediaType = Literal["json", "text", "bytes"]
+Originals = dict[tuple[str, str], bytes]  # contents, by their action's id and their fingerprint
 
 
 class Content(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The store owns the facts. Everything else only asks it, or tells it to look again."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -9,17 +10,18 @@ from interlock.errors import NotFound
 from interlock_core.approvals.amendments import amended_values
 from interlock_core.config import Config
 from interlock_core.models.act import Act
-from interlock_core.models.action import ACTION_ID, Action
+from interlock_core.models.action import ACTION_ID, LARGE, Action
 from interlock_core.models.catalogue import EMPTY_CATALOGUE, Catalogue
+from interlock_core.models.outcome import Originals
 from interlock_core.store.committer import Committer, one_by_one
 from interlock_core.store.control.roster import Roster
 from interlock_core.store.databases.database import Database, Row
 from interlock_core.store.evidence import ledger
-from interlock_core.store.rows import decode_action, read_docs, read_state
+from interlock_core.store.rows import Docs, decode_action, read_docs, read_state
 from interlock_core.store.state import State
 from interlock_core.store.transaction import Transaction
 from interlock_core.store.vault import Vault
-from interlock_core.store.wakeups import ActionWithResult, Wakeups
+from interlock_core.store.wakeups import ActionWithResult, Wakeups, Work
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -27,6 +29,9 @@ Item = TypeVar("Item")
 _ORIGINALS = "SELECT action_id, fingerprint, body FROM originals WHERE action_id IN ?"
 _ACTIONS_AND_FINAL_ORIGINALS = f"""SELECT id, NULL, doc FROM actions WHERE id IN ? UNION ALL
     {_ORIGINALS} AND (SELECT position FROM actions WHERE id = action_id) IS NOT NULL"""
+# Twice, to leave room for what encryption adds.
+_ACTIONS_AND_SMALL_ORIGINALS = f"""SELECT id, NULL, doc FROM actions WHERE id IN ? UNION ALL
+    {_ORIGINALS} AND length(body) <= {2 * LARGE}"""
 
 
 class Store:
@@ -61,7 +66,9 @@ class Store:
         return await read_state(self.database)
 
     async def actions(self, ids: Iterable[str]) -> list[Action]:
-        docs = await read_docs(self.database, "actions", ids)
+        return self._decoded(await read_docs(self.database, "actions", ids))
+
+    def _decoded(self, docs: Docs) -> list[Action]:
         if self.committer.last_seen:
             self.committer.last_seen.note("actions", docs)
         return [decode_action(doc) for doc in docs.values()]
@@ -77,8 +84,8 @@ class Store:
         fingerprints: Iterable[str] | None = None,
         *,
         with_salt: bool = False,
-    ) -> dict[tuple[str, str], bytes]:
-        """Maps (action id, fingerprint) to the content. What was erased is left out.
+    ) -> Originals:
+        """What was erased is left out.
 
         Only `with_salt` gives the bytes that the fingerprint covers.
         """
@@ -88,7 +95,7 @@ class Store:
 
     def _decrypted(
         self, rows: Sequence[Row], wanted: set[str] | None, *, with_salt: bool = False
-    ) -> dict[tuple[str, str], bytes]:
+    ) -> Originals:
         return {
             (action_id, fingerprint): self.vault.decrypt_original(
                 action_id, fingerprint, body, with_salt=with_salt
@@ -96,6 +103,22 @@ class Store:
             for action_id, fingerprint, body in rows
             if wanted is None or fingerprint in wanted
         }
+
+    async def work(self, ids: list[str]) -> list[Work]:
+        """The actions, and in the same round trip the originals of those that are new and small."""
+        docs: Docs = {}
+        kept: defaultdict[str, list[Row]] = defaultdict(list)
+        for row in await self.database.all(_ACTIONS_AND_SMALL_ORIGINALS, ids, ids):
+            if row[1] is None:
+                docs[row[0]] = row[2]
+            else:
+                kept[row[0]].append(row)
+        return [
+            Work(action, self._decrypted(kept[action.id], None))
+            if action.is_new and action.size <= LARGE
+            else Work(action)
+            for action in self._decoded(docs)
+        ]
 
     async def actions_with_results(self, ids: Iterable[str]) -> list[ActionWithResult]:
         ids = list(ids)

@@ -9,7 +9,7 @@ from interlock_core.clock import HOUR, MINUTE
 from interlock_core.config import Config
 from interlock_core.models.action import LARGE, Action
 from interlock_core.models.credential import Credential, folded
-from interlock_core.models.outcome import Content
+from interlock_core.models.outcome import Content, Originals
 from interlock_core.store import statements
 from interlock_core.store.actions import queue, search
 from interlock_core.store.databases.database import Database, Reader, Row
@@ -41,7 +41,7 @@ class Transaction:
         self.now = database.now()
         self.state = decode_state(state)
         self.changed: dict[str, Action] = {}
-        self.results: dict[str, bytes] = {}
+        self.kept: defaultdict[str, Originals] = defaultdict(dict)  # by action
         self.work: list[str] = []
         self.worker: str | None = None  # who will hear of `work`
         self.read: dict[Table, Docs] = {"actions": {}, "credentials": {}}
@@ -96,6 +96,7 @@ class Transaction:
     def keep(self, action_id: str, content: Content) -> None:
         body = self.vault.encrypt_original(action_id, content)
         self.defer(statements.ADD_ORIGINAL, action_id, content.fingerprint, body)
+        self.kept[action_id][action_id, content.fingerprint] = content.data
         # A small request does not show the gateway that it will bring a large fact or result.
         if len(body) > LARGE and (action := self._loaded.get(action_id)) and action.size <= LARGE:
             self.defer(_BULKY, action.name, self.now + HOUR)

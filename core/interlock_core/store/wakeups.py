@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 from interlock.errors import Unavailable
 from interlock_core.faults import describe
 from interlock_core.models.action import Action
+from interlock_core.models.outcome import Originals
 from interlock_core.store.control.roster import Roster
 from interlock_core.store.databases.database import CommitHint, Database
 from interlock_core.store.transaction import Transaction
@@ -22,6 +24,13 @@ class ActionWithResult(NamedTuple):
     action: Action
     result: bytes | None = None
     amended: dict[str, Any] | None = None  # the values that an approver changed
+
+
+class Work(NamedTuple):
+    """An action on its way to a workflow."""
+
+    action: Action
+    originals: Originals | None = None  # all of a new action's, if they are at hand
 
 
 class Watch:
@@ -74,7 +83,8 @@ class Wakeups:
         self.watches: dict[str, list[Watch]] = {}
         self.queue_changed = asyncio.Event()
         """Set and replaced at each change, so take it afresh for each wait."""
-        self.on_work: Callable[[list[str]], None] | None = None
+        self.on_work: Callable[[Sequence[str | Work]], None] | None = None
+        """It is given an id where the commit does not have all that the worker needs."""
         self.missed_some = asyncio.Event()
         self._stale: set[str] = set()
         self._has_stale = asyncio.Event()
@@ -91,18 +101,22 @@ class Wakeups:
     def committed(self, tx: Transaction) -> None:
         for action in tx.changed.values():
             for watch in self.watches.get(action.id, ()):
-                is_older = action.ending and action.ending.result and action.id not in tx.results
+                named = action.ending and action.ending.result
+                result = tx.kept[action.id].get((action.id, named.fingerprint)) if named else None
+                is_older = named and result is None
                 if action.is_amended or (action.is_final and (action.follow_ups or is_older)):
                     self._refresh_soon([action.id])  # it needs originals from an earlier commit
                 else:
-                    watch.see(ActionWithResult(action, tx.results.get(action.id)))
+                    watch.see(ActionWithResult(action, result))
             for observer in self.observers:
                 try:
                     observer(action)
                 except Exception as error:
                     log.error("an observer failed: %s", type(error).__name__)
         for message in self.messages(tx):
-            if message.topic != _STATUS:
+            if message.topic == self._roster.own_id and self.on_work:
+                self.on_work([_work(tx, action_id) for action_id in message.ids])
+            elif message.topic != _STATUS:
                 self._receive(message)
 
     async def listen_to_store(self) -> None:
@@ -142,3 +156,9 @@ class Wakeups:
             log.error("cannot read an action that a caller waits for: %s", describe(error))
             for each in ids if len(ids) > 1 else ():
                 await self._look_at([each])
+
+
+def _work(tx: Transaction, action_id: str) -> str | Work:
+    action = tx.changed.get(action_id)
+    # A copy, since the caller's answer is made from this one while the worker fills that in.
+    return Work(copy(action), tx.kept[action_id]) if action and action.is_new else action_id

@@ -17,6 +17,7 @@ from interlock_gateway.api.calls import (
     gateway_of,
     json_response,
 )
+from interlock_gateway.api.queries import query_of
 from interlock_gateway.submission import SettlementBody, Submission, read_body
 from interlock_gateway.views import view, views_for
 
@@ -27,7 +28,7 @@ _LONGEST_WAIT = 300
 
 def wait_of(request: Request, default: float) -> float:
     try:
-        seconds = float(request.query_params.get("wait", default))
+        seconds = float(query_of(request).get("wait", default))
     except ValueError:
         seconds = -1
     if not seconds >= 0:

@@ -1,17 +1,28 @@
 """Refuses a query that a route would ignore: `?dry_run=true` must not run an action."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from fastapi import Request, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
+from starlette.datastructures import QueryParams
 
 from interlock._shared.text import one_line
 from interlock.errors import InvalidInput
 
+# An agent sends the same `wait=60` with every action.
+_SHORT = 16
+_parsed = lru_cache(maxsize=64)(QueryParams)
+
+
+def query_of(request: Request) -> QueryParams:
+    text = request.scope["query_string"]
+    return _parsed(text) if len(text) <= _SHORT else request.query_params
+
 
 def check_query(request: Request, known: Collection[str]) -> None:
-    query = request.query_params
+    query = query_of(request)
     for name in query:
         if name not in known:
             takes = ", ".join(known) or "none"

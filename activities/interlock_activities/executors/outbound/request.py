@@ -66,6 +66,8 @@ class _Text:
                 value = read()  # a file is read now too, so that a wrong path shows at start-up
                 self._parts.append(read if place[1].startswith("file:") else value)
         self._parts.append(spell(template[position:]))
+        self._parts = [part for part in self._parts if part]
+        self.reads_params = any(isinstance(p, _Field) and p.path != "$id" for p in self._parts)
 
     def fill(self, values: Values, sample: str | None = None) -> str:
         filled = ""
@@ -112,12 +114,19 @@ class RequestTemplate:
         self._headers = {
             name: _Text(text, vault, _in_header, _header_text) for name, text in headers.items()
         }
+        self._takes_any_params = not (
+            self._body
+            or (http.method == "GET" or http.encoding != "json")
+            or any(text.reads_params for text in (self._url, *self._headers.values()))
+        )
         one, other = (self._address(self._url.fill({}, sample)) for sample in "ab")
         if one.raw_authority != other.raw_authority:
             raise SetupError(_NOT_A_URL)
 
     def check(self, params: Values) -> None:
         """Raises InvalidInput unless these parameters make a request."""
+        if self._takes_any_params:
+            return
         # A secret's file that is missing now may be back by the time of dispatch.
         with suppress(SetupError):
             self.build("id", params, with_json=False)  # any parameters can be written as JSON
