@@ -1,4 +1,4 @@
-"""Four workers, on a Temporal that has no eager start and refuses `CheckHealth`."""
+"""Four workers, on a Temporal that has no eager start or updates, and refuses `CheckHealth`."""
 
 import asyncio
 import threading
@@ -75,7 +75,8 @@ async def without_health_checks(upstream):
 def cluster(tmp_path_factory, target):
     folder = tmp_path_factory.mktemp("several")
     temporal = Temporal(folder / "temporal")
-    temporal.command += ["--dynamic-config-value", "system.enableEagerWorkflowStart=false"]
+    for setting in ("system.enableEagerWorkflowStart", "frontend.enableUpdateWorkflowExecution"):
+        temporal.command += ["--dynamic-config-value", f"{setting}=false"]
     with temporal, Background() as background:
         proxy = background.run(without_health_checks(temporal.address))
         with Cluster(
@@ -119,6 +120,16 @@ def test_idle_workers_are_ready_and_run_nothing_that_is_billed(cluster, temporal
     eventually(quiet, 20)
     assert cluster.is_ready()
     assert cluster.agent().submit("ping")["status"] == "executed"
+
+
+def test_a_vote_wakes_its_workflow_by_a_signal(cluster, temporal):
+    action = (agent := cluster.agent()).submit("ask")
+    eventually(lambda: temporal.describe(action["id"]))
+    cluster.person("approver").approve(action)
+    assert agent.final(action)["status"] == "executed"
+    assert temporal.ended(action["id"]) == "COMPLETED"
+    events = temporal.history(action["id"]).events
+    assert any(each.HasField("workflow_execution_signaled_event_attributes") for each in events)
 
 
 def test_a_slow_fact_is_fetched_once_and_holds_up_no_other_action(cluster, target):

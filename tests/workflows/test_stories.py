@@ -1,6 +1,7 @@
 """A workflow's history tells what became of its actions, and an operator can find it."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from temporalio import workflow
@@ -45,6 +46,21 @@ def test_an_approved_action_reads_approval_policy_eval_execute(shop, temporal):
     assert steps_in(history)[-3:] == ["approval", "policy_eval", "execute"]
     with pytest.raises(workflow.NondeterminismError):  # so the replays can fail
         asyncio.run(replay(history, [Changed], workflow_runner=UnsandboxedWorkflowRunner()))
+
+
+def test_each_of_a_burst_of_approvals_is_written_down_in_one_task(shop, temporal):
+    agent, approver = shop.agent(), shop.person("approver")
+    actions = [agent.submit("refund", refund("large")) for _ in range(10)]
+    eventually(lambda: all(temporal.describe(each["id"]) for each in actions))
+    actions += [agent.submit("refund", refund("large")) for _ in range(10)]  # these race a start
+    with ThreadPoolExecutor(10) as threads:
+        list(threads.map(approver.approve, reversed(actions)))
+    for action in actions:
+        assert temporal.ended(action["id"]) == "COMPLETED"
+        history = temporal.history(action["id"])
+        assert steps_in(history)[-3:] == ["approval", "policy_eval", "execute"]
+        tasks = [e for e in history.events if e.HasField("workflow_task_started_event_attributes")]
+        assert len(tasks) <= 2  # one to begin the wait, and one for all that follows the vote
 
 
 def test_a_retry_is_in_the_actions_own_workflow(shop, temporal, target):

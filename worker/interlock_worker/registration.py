@@ -19,6 +19,7 @@ from interlock_core.faults import describe
 from interlock_core.models.progress import Progress
 from interlock_core.store import Store
 from interlock_worker.arrivals import Arrivals
+from interlock_worker.own_workflows import OwnWorkflows
 from interlock_workflows.steps import NOTIFY, Gives, Own, Shared, Step, Takes
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,12 @@ def shared_activities(store: Store, arrivals: Arrivals, execute: Execute) -> lis
 
 
 def own_activities(
-    store: Store, judge: PolicyEval, execute: Execute, confirm: Confirm, notify: Notify
+    store: Store,
+    workflows: OwnWorkflows,
+    judge: PolicyEval,
+    execute: Execute,
+    confirm: Confirm,
+    notify: Notify,
 ) -> list[Activity]:
     async def policy_eval(ids: list[str]) -> None:
         for action in await store.actions(ids):
@@ -48,11 +54,13 @@ def own_activities(
         if not activity.is_worker_shutdown():
             working = asyncio.create_task(work([action_id]))
             stopping = asyncio.create_task(activity.wait_for_worker_shutdown())
+            workflows.in_a_step.add(action_id)
             try:
                 await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
                 if working.done():
                     working.result()
             finally:
+                workflows.in_a_step.discard(action_id)
                 working.cancel()
                 stopping.cancel()
         return progress_of(store, await store.action(action_id))

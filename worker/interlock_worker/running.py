@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 _START_SECONDS = 30
 _HAND_OVER_SECONDS = 30
-_URGENT_CALLS = 4  # to Temporal, at once
+_URGENT_CALLS = 64  # to Temporal, at once; each lasts as long as its steps, up to a second
 
 
 @asynccontextmanager
@@ -69,7 +69,7 @@ async def running_worker(
 
         common_queue = config.temporal.task_queue
         private_queue = f"{common_queue}-{worker_id}"
-        own_workflows = OwnWorkflows(client, common_queue)
+        own_workflows = OwnWorkflows(client, common_queue, store)
         arrivals = Arrivals(client, private_queue, judge, own_workflows)
         dispatch = Dispatch(store, arrivals, own_workflows)
         shared_polling = Polling(
@@ -79,7 +79,7 @@ async def running_worker(
             client,
             common_queue,
             OwnWorkflow,
-            own_activities(store, judge, execute, Confirm(store, registry), notify),
+            own_activities(store, own_workflows, judge, execute, Confirm(store, registry), notify),
         )
         stack.push_async_callback(lambda: asyncio.gather(shared_polling.stop(), own_polling.stop()))
         stack.callback(arrivals.end_turn)

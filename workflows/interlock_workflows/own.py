@@ -14,14 +14,14 @@ from interlock_workflows.steps import Own, notify
 class OwnWorkflow:
     def __init__(self) -> None:
         self._action_id = workflow.info().workflow_id
-        self._signalled = False
+        self._woken = False
         self._deliveries: dict[str, asyncio.Task[None]] = {}
 
     @workflow.run
     async def run(self) -> str:
         """Returns the action's final status."""
         while True:
-            self._signalled = False
+            self._woken = False
             action = await Own.approval(self._action_id)
             if action.stage == "unjudged":  # the votes are in, or a retry is due
                 action = await Own.policy_eval(self._action_id)
@@ -32,21 +32,23 @@ class OwnWorkflow:
             if action.stage == "ending":  # denied, or expired
                 action = await Own.seal(self._action_id)
             if action.stage == "sealed":
-                # A timer has the steps above written to the history. Ending at once would lose
-                # them if a signal were on its way, since Temporal then runs the task again.
-                await workflow.sleep(action.look_again_in)
                 return action.status
 
             self._deliver_in_background(action.notices)
             with suppress(TimeoutError):  # a retry, a look, a notice or the expiry
-                await workflow.wait_condition(lambda: self._signalled, timeout=action.look_again_in)
+                await workflow.wait_condition(lambda: self._woken, timeout=action.look_again_in)
             if workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new()
 
-    @workflow.signal
+    @workflow.update
     def look_again(self) -> None:
         """Carries nothing, so a forged one can only cause another look at the store."""
-        self._signalled = True
+        self._woken = True
+
+    @workflow.signal(name="look_again")
+    def look_again_by_signal(self) -> None:
+        """For a Temporal that takes no updates."""
+        self._woken = True
 
     def _deliver_in_background(self, notices: list[str]) -> None:
         for notice in notices:
