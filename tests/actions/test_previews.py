@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness import Project, eventually
 from tests.harness.cluster import Cluster
+from tests.harness.files import readable_in_project
 from tests.harness.process import has_ended
 from tests.inbox.visiting import Visit
 
@@ -126,9 +127,7 @@ def test_a_commands_last_lines_show_while_it_runs_and_are_then_destroyed(project
         told = next(line for line in events.iter_lines() if "using" in line)
     assert "notifications/progress" in told and "using [redacted]" in told
 
-    assert not [
-        f for f in (project.folder / ".interlock").glob("*.db*") if b"using [" in f.read_bytes()
-    ]
+    assert b"using [" not in readable_in_project(project, ".interlock")
     project.write("go", "")
     assert "progress" not in agent.final(action)
     kept = project.in_store(lambda store: store.originals([action["id"]]))

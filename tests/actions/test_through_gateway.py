@@ -11,6 +11,7 @@ import pytest
 from tests.actions.git_server import GitServer
 from tests.actions.stripe_server import KEY, local_stripe, new_charge
 from tests.harness import Project, Reply, eventually
+from tests.harness.files import readable_in_project
 
 TOKEN = "tok/Zq81+private=77aa"
 CONFIG = """
@@ -159,9 +160,8 @@ def test_an_echoed_secret_is_nowhere(project, agent, target):
     originals = project.in_store(lambda store: store.originals(ids)).values()
     assert b'{"tier":"[redacted]"}' in originals
 
-    files = [path.read_bytes() for path in project.folder.rglob("*") if path.is_file()]
     shown = json.dumps([action, agent.record(action), agent.traces(action)]).encode()
-    everything = b"".join([shown, *originals, *files])
+    everything = b"".join([shown, *originals, readable_in_project(project)])
     wrapped = base64.b64encode(f"Bearer {TOKEN}".encode())[12:-4]
     for form in (TOKEN.encode(), quote(TOKEN, safe="").encode(), wrapped, KEY.encode()):
         assert form not in everything

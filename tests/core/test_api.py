@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from tests.core.shop import refund
+from tests.harness.files import readable_in_project
 
 HASH = "sha256:" + "0" * 64
 
@@ -155,8 +156,7 @@ def test_parameters_and_tokens_are_in_no_file_and_no_log(shop, agent, approver):
     action = agent.submit("refund", refund("large", note="plum-7731"), context={"a": "pear-1942"})
     approver.approve(action)
     agent.final(action)
-    files = [path for path in shop.folder.rglob("*") if path.is_file()]
-    stored = b"".join(path.read_bytes() for path in files)
-    assert action["id"].encode() in stored
+    stored = readable_in_project(shop)
+    assert f'"decision_id":"{action["id"]}"'.encode() in stored
     assert not [word for word in ("plum-7731", "pear-1942", agent.token) if word.encode() in stored]
     assert (shop.folder / ".interlock").stat().st_mode & 0o777 == 0o700

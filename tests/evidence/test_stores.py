@@ -9,8 +9,10 @@ import asyncpg
 import pytest
 
 from benchmarks import filling
+from interlock_cli.commands.local import with_store
 from interlock_core.evidence.bundle import manifest
 from interlock_core.store.evidence import bundles, exports
+from interlock_core.store.packing import NO_DICTIONARY, pack, unpack
 from tests.evidence.ledgers import fault, run, unzipped, verify
 from tests.harness.postgres import shared_postgres
 
@@ -42,15 +44,16 @@ class Database:
             ) as connection:
                 connection.executescript(statement)
 
-    def replace(self, table, old, new):
-        """As the database's owner, who can drop its guards."""
-        if self.url:
-            guard, body = f"{table}_never_change ON {table}", "convert_to({}, 'UTF8')"
-            text = "convert_from(body, 'UTF8')"
-        else:
-            guard, body, text = f"{table}_never_change", "CAST({} AS BLOB)", "CAST(body AS TEXT)"
-        changed = body.format(f"replace({text}, '{old}', '{new}')")
-        self.execute(f"DROP TRIGGER {guard}; UPDATE {table} SET body = {changed}")
+    def rewrite(self, table, change):
+        """As the database's owner, who can drop its guards. `change` gets each unpacked body."""
+        self.execute(f"DROP TRIGGER {table}_never_change" + (f" ON {table}" if self.url else ""))
+
+        async def edit(tx):
+            for (stored,) in await tx.sql.all(f"SELECT body FROM {table}"):
+                if changed := change(await unpack(tx.sql, stored, "row of", table)):
+                    await tx.sql.all(f"UPDATE {table} SET body = ? WHERE body = ?", changed, stored)
+
+        with_store(lambda store: store.transact(edit))
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -117,11 +120,35 @@ def test_the_database_refuses_to_change_a_record_or_a_trace(database, tmp_path):
 def test_an_approver_changed_in_the_database_is_caught(database, table, step, tmp_path):
     first = json.loads(output("export", "--approver", filling.APPROVER).splitlines()[0])
     member = "approver" if table == "records" else "override_by"
-    database.replace(table, f'"{member}":"{filling.APPROVER}"', f'"{member}":"mallory"')
+    old, new = (f'"{member}":"{name}"'.encode() for name in (filling.APPROVER, "mallory"))
+    database.rewrite(table, lambda body: pack(body.replace(old, new), NO_DICTIONARY))
     found = fault(verify_all(tmp_path))
     assert (found["step"], found["record"]) == (step, first["decision_id"])
     data = output("bundle", "--id", first["decision_id"], "-o", "-")
     assert fault(verify(tmp_path, data, keys=output("pubkey")))["step"] == step
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("table", ["records", "traces"])
+def test_a_damaged_row_is_named_and_the_rest_is_exported(database, table, tmp_path):
+    whole = {"records": output("export"), "traces": output("export", "--format", "sentinel")}
+    action_id = json.loads(whole["records"].splitlines()[20])["decision_id"]
+    lost = next(line for line in whole[table].splitlines() if action_id.encode() in line)
+    packed = bytearray(pack(lost, NO_DICTIONARY))
+    packed[len(packed) // 2] ^= 1
+    database.rewrite(table, lambda body: body == lost and bytes(packed))
+
+    export = ("export", "--format", "srf" if table == "records" else "sentinel")
+    done = run(*export, "-o", "rest")
+    named = "record at position 20" if table == "records" else f"trace of {action_id}"
+    assert done.exit_code == 1 and f"the store's {named} is damaged" in done.stderr
+    left = whole | {table: (database.folder / "rest").read_bytes()}
+    assert left[table] == whole[table].replace(lost + b"\n", b"")
+    trusted = {"keys": output("pubkey"), "traces": left["traces"]}
+    assert not verify(tmp_path, left["records"], output("checkpoint"), **trusted)["verified"]
+    for strict in ((*export, "--after", "0"), ("bundle", "--id", action_id, "-o", "-")):
+        done = run(*strict)
+        assert done.exit_code == 1 and named in done.stderr and "Left out" not in done.stderr
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)

@@ -7,6 +7,7 @@ import httpx
 from interlock_core.policy.source import source_of
 from tests.harness import Project
 from tests.harness.cluster import Role
+from tests.records.seeding import all_records
 
 POLICY = """package policies.pay
 
@@ -71,10 +72,7 @@ def doctor(project):
 
 
 def publications(project):
-    rows = project.in_store(
-        lambda store: store.database.scan("SELECT body FROM records ORDER BY position")
-    )
-    events = (json.loads(body)["events"][0] for (body,) in rows)
+    events = (json.loads(body)["events"][0] for body in project.in_store(all_records))
     return [
         (event["name"].split(".")[1], event["details"].get("cause"))
         for event in events

@@ -1,12 +1,11 @@
 """Takes actions of any subject, agent and name through the real lifecycle, in a real store."""
 
-import subprocess
-from pathlib import Path
-
 from interlock._shared.jsonio import canonical, fingerprint
 from interlock_core.lifecycle import admitting, claiming
 from interlock_core.models.action import Action, Subject, new_id
 from interlock_core.models.outcome import Content, Outcome
+from interlock_core.store.evidence import exports
+from tests.harness.files import readable_in
 from tests.harness.postgres import shared_postgres
 
 
@@ -46,22 +45,21 @@ async def ciphertexts(store, actions):
     return [body for (body,) in await store.database.all(sql, [each.id for each in actions])]
 
 
+async def all_records(store):
+    pages = exports.pages(store.database, range((await store.state()).size))
+    return [entry.body async for page in pages for entry in page]
+
+
 async def raw_bytes(store):
     """All of SQLite's files; or those of the PostgreSQL database, but for the server's log."""
     if store.database.dialect == "sqlite":
-        return files_in(store.config.state_folder)
+        return await readable_in(store.config.state_folder, store)
     server = shared_postgres()
     server.sql("CHECKPOINT")
     rows = await store.database.all(
         "SELECT oid FROM pg_database WHERE datname = current_database()"
     )
-    return files_in(server.folder / "data" / "base" / str(rows[0][0]))
-
-
-def files_in(folder):
-    # By another process: closing a file here would drop this one's SQLite locks on it.
-    paths = [path for path in Path(folder).rglob("*") if path.is_file()]
-    return subprocess.run(["cat", *paths], capture_output=True).stdout
+    return await readable_in(server.folder / "data" / "base" / str(rows[0][0]), store)
 
 
 def traceable(bodies, raw):

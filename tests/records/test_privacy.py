@@ -5,8 +5,9 @@ import threading
 
 from interlock_core.clock import DAY, parse_instant
 from tests.harness import Project, eventually
+from tests.harness.files import readable_in_project
 from tests.records.conftest import CONFIG, POLICY
-from tests.records.seeding import files_in, traceable
+from tests.records.seeding import traceable
 
 EVIDENCE = """
 [evidence]
@@ -30,7 +31,7 @@ def test_erasing_from_a_busy_gateway_leaves_nothing_and_everything_verifies(
     agent.final(action)
     sql = "SELECT body FROM originals WHERE action_id = ?"
     bodies = [row[0] for row in shop.in_store(lambda s: s.database.all(sql, action["id"]))]
-    assert traceable(bodies, files_in(shop.folder / ".interlock")) == bodies
+    assert traceable(bodies, readable_in_project(shop, ".interlock")) == bodies
 
     erase = ["erase", "--subject", "order/E1", "--reason", "asked to"]
     shop.cli("hold", "place", "--subject", "order/E1", "--reason", "dispute")
@@ -56,7 +57,7 @@ def test_erasing_from_a_busy_gateway_leaves_nothing_and_everything_verifies(
         busy.join()
 
     assert set(statuses) == {"executed"}
-    raw = files_in(shop.folder / ".interlock")
+    raw = readable_in_project(shop, ".interlock")
     assert traceable(bodies, raw) == []
     assert personal["iban"].encode() not in raw and b"a private chat" not in raw
     assert (auditor.get(action)["params"], auditor.get(action)["result"]) == (None, None)

@@ -56,7 +56,8 @@ def test_no_original_can_be_confirmed_by_guessing(project, target):
 
     events = {event["type"]: event for event in agent.record(action)["events"]}
     kept = rows(project, "SELECT * FROM actions WHERE id = ?", action)
-    everything = str([events, agent.traces(action), action, kept])
+    unpacked = project.in_store(lambda store: store.action(action["id"]))
+    everything = str([events, agent.traces(action), action, kept, unpacked])
     salts = set()
     for stated, guess in [
         (events["input"]["hash"], b'{"amount":40}'),

@@ -10,6 +10,7 @@ from interlock.errors import Conflict, SetupError
 from interlock_core.config import load_config
 from interlock_core.store import open_store
 from interlock_core.store.wakeups import Watch
+from tests.records.seeding import all_records
 from tests.store.simulator import in_simulator, simulator
 
 
@@ -22,9 +23,9 @@ def test_two_writers_on_an_empty_store_make_one_chain(folder):
     async def main():
         await asyncio.gather(writer(), writer())
         async with open_store(load_config(folder)) as store:
-            return await store.database.all("SELECT body FROM records ORDER BY position")
+            return await all_records(store)
 
-    chain = [orjson.loads(body)["integrity"] for (body,) in asyncio.run(main())]
+    chain = [orjson.loads(body)["integrity"] for body in asyncio.run(main())]
     assert len(chain) == 2 + 2 + 20  # the config and the policy, two keys, and the actions
     assert all(b["prev_hash"] == a["record_hash"] for a, b in itertools.pairwise(chain))
 

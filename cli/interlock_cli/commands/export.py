@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
+from interlock.errors import SetupError
 from interlock_cli.commands.files import OUTPUT, size_to_extend, written
 from interlock_cli.commands.filters import filter_options
 from interlock_cli.commands.local import say, with_store
@@ -58,6 +59,7 @@ def export(
     """
     from interlock_core.store.actions.search import Filters
     from interlock_core.store.evidence import exports, proofs, stream
+    from interlock_core.text.plurals import counted
 
     is_stream = follow or after is not None
     if is_stream and filters != Filters():
@@ -72,6 +74,13 @@ def export(
         )
     if save_checkpoint and save_checkpoint.resolve() == (output or Path("-")).resolve():
         raise click.UsageError("the export and its checkpoint need a file each")
+
+    damaged = 0
+
+    def leave_out(damage: Exception) -> None:
+        nonlocal damaged
+        damaged += 1
+        say(f"Left out: {damage}")
 
     async def write(store: "Store", file: IO[bytes], note: IO[bytes] | None) -> None:
         last = stream.START if after is None else await _position(store, after)
@@ -94,8 +103,9 @@ def export(
 
     async def copy(store: "Store", chosen: exports.Selection, file: IO[bytes]) -> None:
         wanted = not (follow or file.isatty())
+        on_damage = exports.stop if is_stream else leave_out  # a feed must not pass a record by
         with progress("Exporting", len(chosen.positions), wanted=wanted) as advance:
-            async for done, lines in exports.lines(store.database, chosen, form):
+            async for done, lines in exports.lines(store.database, chosen, form, on_damage):
                 file.write(_for_terminal(lines) if file.isatty() else lines)
                 advance(done)
 
@@ -104,6 +114,8 @@ def export(
         written(output) as file,
     ):
         with_store(lambda store: write(store, file, note))
+    if damaged:
+        raise SetupError(f"the export lacks {counted(damaged, 'damaged row')}")
 
 
 async def _position(store: "Store", after: str) -> int:

@@ -9,11 +9,21 @@ import secrets
 
 _BITS = 128
 _AS_WHITE_SPACE = bytes.maketrans(b"01", b" \t")
+_AS_DIGITS = bytes.maketrans(b" \t", b"01")
 _SALT = re.compile(rb"\n[ \t]{%d}" % _BITS)
 
 
 def new_salt() -> bytes:
-    return f"\n{secrets.randbits(_BITS):0{_BITS}b}".encode().translate(_AS_WHITE_SPACE)
+    return salt_of(secrets.token_bytes(_BITS // 8))
+
+
+def salt_of(bits: bytes) -> bytes:
+    return bits and f"\n{int.from_bytes(bits):0{_BITS}b}".encode().translate(_AS_WHITE_SPACE)
+
+
+def bits_of(salt: bytes) -> bytes:
+    """The salt as the store keeps it, in an eighth of the room."""
+    return salt and int(salt[1:].translate(_AS_DIGITS), 2).to_bytes(_BITS // 8)
 
 
 def without_salt(original: bytes) -> bytes:

@@ -44,6 +44,7 @@ class State(Struct):
     last_hash: str | None = None
     last_sealed_at: int = 0
     frontier: list[bytes] = field(default_factory=list)
+    dictionary: int = 0  # the id of the one that new rows are packed with
     # The ledger's head ends here.
     policy: str = ""  # the live revision
     catalogue: str = ""  # the live revision

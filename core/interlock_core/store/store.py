@@ -17,7 +17,7 @@ from interlock_core.store.committer import Committer, one_by_one
 from interlock_core.store.control.roster import Roster
 from interlock_core.store.databases.database import Database, Row
 from interlock_core.store.evidence import ledger
-from interlock_core.store.rows import Docs, decode_action, read_docs, read_state
+from interlock_core.store.rows import Docs, read_docs, read_state, unpack_actions
 from interlock_core.store.state import State
 from interlock_core.store.transaction import Transaction
 from interlock_core.store.vault import Vault
@@ -66,12 +66,12 @@ class Store:
         return await read_state(self.database)
 
     async def actions(self, ids: Iterable[str]) -> list[Action]:
-        return self._decoded(await read_docs(self.database, "actions", ids))
+        return await self._decoded(await read_docs(self.database, "actions", ids))
 
-    def _decoded(self, docs: Docs) -> list[Action]:
+    async def _decoded(self, docs: Docs) -> list[Action]:
         if self.committer.last_seen:
             self.committer.last_seen.note("actions", docs)
-        return [decode_action(doc) for doc in docs.values()]
+        return await unpack_actions(self.database, docs)
 
     async def action(self, action_id: str) -> Action:
         if ACTION_ID.fullmatch(action_id) and (found := await self.actions([action_id])):
@@ -117,14 +117,14 @@ class Store:
             Work(action, self._decrypted(kept[action.id], None))
             if action.is_new and action.size <= LARGE
             else Work(action)
-            for action in self._decoded(docs)
+            for action in await self._decoded(docs)
         ]
 
     async def actions_with_results(self, ids: Iterable[str]) -> list[ActionWithResult]:
         ids = list(ids)
         rows = await self.database.all(_ACTIONS_AND_FINAL_ORIGINALS, ids, ids)
-        actions = [decode_action(doc) for _, name, doc in rows if name is None]
-        return await self.with_results(actions, rows)
+        docs = {action_id: doc for action_id, name, doc in rows if name is None}
+        return await self.with_results(await unpack_actions(self.database, docs), rows)
 
     async def with_results(
         self, actions: list[Action], at_hand: Sequence[Row] = ()

@@ -13,14 +13,15 @@ from interlock_core.models.outcome import Content, Originals
 from interlock_core.store import statements
 from interlock_core.store.actions import queue, search
 from interlock_core.store.databases.database import Database, Reader, Row
+from interlock_core.store.packing import pack
 from interlock_core.store.rows import (
     Docs,
     Table,
-    decode_action,
     decode_credential,
     decode_state,
     encode,
     read_docs,
+    unpack_actions,
 )
 from interlock_core.store.vault import Vault
 
@@ -57,7 +58,7 @@ class Transaction:
         ids = list(ids)
         if missing := [each for each in ids if each not in self._loaded]:
             self.read["actions"] |= (docs := await self._docs("actions", missing))
-            for action in map(decode_action, docs.values()):
+            for action in await unpack_actions(self.reader, docs):
                 self._loaded[action.id] = action
                 self._stored_status[action.id] = action.status
         return {each: self._loaded[each] for each in ids if each in self._loaded}
@@ -78,7 +79,7 @@ class Transaction:
         subject, agent = action.subject, folded(action.agent.holder)
         due_at = self._due_at(action) if self.worker else self.now
         names = (action.id, action.name, agent, subject.type, subject.id, action.status)
-        doc = self.written[action.id] = encode(action)
+        doc = self.written[action.id] = pack(encode(action), self.state.dictionary)
         rest = (due_at, doc, action.size, action.task_id)
         self.defer(statements.ADD_ACTION, *names, idempotency_key, request_hash, *rest)
         self.changed[action.id] = action
@@ -130,7 +131,7 @@ class Transaction:
             due_at, status = self._due_at(action), action.status
             if due_at and action.id in unheard:
                 due_at = self.now
-            doc = self.written[action.id] = encode(action)
+            doc = self.written[action.id] = pack(encode(action), self.state.dictionary)
             if self.dialect == "sqlite" and status == self._stored_status[action.id] == "running":
                 self.defer(_UPDATE_DOC, doc, due_at, action.id)
             else:

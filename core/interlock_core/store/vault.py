@@ -3,6 +3,7 @@
 import hmac
 import os
 import secrets
+from base64 import b64encode
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -15,11 +16,13 @@ from interlock.errors import SetupError
 from interlock_core.config import Config
 from interlock_core.evidence.signing import Signer
 from interlock_core.models.outcome import Content
+from interlock_core.models.salt import bits_of, salt_of
 from interlock_core.store import master_key
 from interlock_core.store.databases.database import Reader, Row, Writer
 from interlock_core.store.master_key import Label, MasterKey
 
 _NONCE_SIZE = 12
+_HASH_SIZE = 18  # without the key, nobody can search for a collision
 _LABEL = "master key"  # a row beside the keys that it wraps, so that one read sees both
 _ORIGINALS, _HASHES, _SECRETS = "originals", "hashes", "secrets"
 _UNSALTED = "unsalted originals"  # of format 1, which encrypted them under the master key itself
@@ -125,10 +128,12 @@ class Vault:
 
         `value` is bytes, text or JSON. The hashes of two purposes have nothing in common.
         """
-        return "hmac:" + self._keys[_HASHES].derive(f"{purpose}\n", content_of(value)).hex()
+        mac = self._keys[_HASHES].derive(f"{purpose}\n", content_of(value))
+        return b64encode(mac[:_HASH_SIZE]).decode()
 
     def encrypt_original(self, action_id: str, content: Content) -> bytes:
-        plain = bytes([len(content.salt)]) + content.salt + content.data
+        bits = bits_of(content.salt)
+        plain = bytes([len(bits)]) + bits + content.data
         return self._keys[_ORIGINALS].encrypt(plain, f"{action_id} {content.fingerprint}")
 
     def decrypt_original(
@@ -140,7 +145,8 @@ class Vault:
         except SetupError:
             return self._decrypt_unsalted(body, place)
         end_of_salt = 1 + plain[0]
-        return plain[end_of_salt:] + plain[1:end_of_salt] if with_salt else plain[end_of_salt:]
+        data = plain[end_of_salt:]
+        return data + salt_of(plain[1:end_of_salt]) if with_salt else data
 
     def _decrypt_unsalted(self, body: bytes, place: str) -> bytes:
         if self.has_originals_under_master_key:

@@ -7,7 +7,7 @@ from interlock.errors import InvalidInput, NotFound
 from interlock_core.models.action import Action
 from interlock_core.store.actions.search import Filters
 from interlock_core.store.databases.database import Database
-from interlock_core.store.rows import decode_action
+from interlock_core.store.rows import unpack_action
 
 
 async def count_actions(database: Database, filters: Filters) -> int:
@@ -21,9 +21,9 @@ async def action_pages(
     """Oldest first, up to the newest at the start, so that it ends however busy the gateway is."""
     where, values = filters.where()
     after, last = "", (await database.scan("SELECT max(id) FROM actions"))[0][0] or ""
-    sql = f"SELECT doc FROM actions WHERE id > ? AND id <= ? AND {where} ORDER BY id LIMIT ?"
+    sql = f"SELECT id, doc FROM actions WHERE id > ? AND id <= ? AND {where} ORDER BY id LIMIT ?"
     while rows := await database.scan(sql, after, last, *values, size):
-        page = [decode_action(doc) for (doc,) in rows]
+        page = [await unpack_action(database, *row) for row in rows]
         after = page[-1].id
         yield page
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from interlock_core.models.action import Action
 from interlock_core.store.databases.database import Reader
-from interlock_core.store.rows import decode_action
+from interlock_core.store.rows import unpack_action
 from interlock_core.store.transaction import Transaction
 
 ScopedKey = tuple[str, str | None]
@@ -24,12 +24,12 @@ async def find(reader: Reader, scoped_keys: Iterable[ScopedKey]) -> dict[ScopedK
     for agent, key in scoped_keys:
         if key:
             keys[agent].append(key)
-    sql = """SELECT idempotency_key, request_hash, delivered_by, doc FROM actions
+    sql = """SELECT idempotency_key, request_hash, delivered_by, id, doc FROM actions
         WHERE agent = ? AND idempotency_key IN ? AND idempotency_key IS NOT NULL"""
     return {
-        (agent, key): Earlier(decode_action(doc), request_hash, delivered_by is not None)
+        (agent, key): Earlier(await unpack_action(reader, *row), request_hash, carrier is not None)
         for agent, its_keys in keys.items()
-        for key, request_hash, delivered_by, doc in await reader.all(sql, agent, its_keys)
+        for key, request_hash, carrier, *row in await reader.all(sql, agent, its_keys)
     }
 
 

@@ -5,21 +5,23 @@ They are kept encrypted among its originals, where erasure finds them, and go wh
 
 from interlock_core.models.action import Action
 from interlock_core.models.outcome import Content
+from interlock_core.store import statements
 from interlock_core.store.privacy import originals
 from interlock_core.store.store import Store
 from interlock_core.store.transaction import Transaction
 
 _NAME = "progress"  # in place of a fingerprint
 _SIZE = 2048  # always, so that SQLite overwrites the row in place and leaves no stale copy
-_PUT = """INSERT INTO originals VALUES (?, ?, ?)
-    ON CONFLICT (action_id, fingerprint) DO UPDATE SET body = excluded.body"""
+_OVERWRITE = "UPDATE originals SET body = ? WHERE action_id = ? AND fingerprint = ?"
 
 
 async def put(tx: Transaction, action_id: str, text: str) -> None:
     action = await tx.action(action_id)
     if action.stage == "claimed" and action.claim:
         content = Content(text.encode()[-_SIZE:].ljust(_SIZE), _NAME)
-        tx.defer(_PUT, action_id, _NAME, tx.vault.encrypt_original(action_id, content))
+        body = tx.vault.encrypt_original(action_id, content)
+        tx.defer(statements.ADD_ORIGINAL, action_id, _NAME, body)
+        tx.defer(_OVERWRITE, body, action_id, _NAME)
         action.claim.has_progress = True
         tx.save(action)
 

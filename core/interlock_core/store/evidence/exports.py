@@ -4,10 +4,10 @@ Rows never change, so reading up to a size fixed at the start needs no long tran
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import orjson
 
@@ -16,7 +16,8 @@ from interlock_core.evidence.kernel import kernel_form
 from interlock_core.evidence.verify.traces import record_id_of
 from interlock_core.store.actions.search import Filters
 from interlock_core.store.databases.database import Database, Reader
-from interlock_core.store.rows import decode_action
+from interlock_core.store.packing import Damaged
+from interlock_core.store.rows import unpack_action, unpack_record, unpack_trace
 
 _PAGE = 250
 _ACTIONS_PAGE = 20_000
@@ -32,6 +33,14 @@ class Entry(NamedTuple):
 class Selection(NamedTuple):
     positions: Sequence[int]
     unfinished: list[str]  # actions that had no record yet at that size
+
+
+OnDamage = Callable[[Damaged], None]
+"""Hears of a row that cannot be read. Unless it raises, the row is left out."""
+
+
+def stop(damage: Damaged) -> NoReturn:
+    raise damage
 
 
 async def select(database: Database, filters: Filters, size: int) -> Selection:
@@ -59,8 +68,8 @@ async def select_actions(database: Database, where: str, values: list[Any], size
                 continue
             positions.append(position)
             if doc:
-                later = (each.position for each in decode_action(doc).follow_ups)
-                positions += (position for position in later if position < size)
+                later = (await unpack_action(database, action_id, doc)).follow_ups
+                positions += (each.position for each in later if each.position < size)
         if len(rows) < _ACTIONS_PAGE:
             positions.sort()
             return Selection(positions, unfinished)
@@ -68,25 +77,40 @@ async def select_actions(database: Database, where: str, values: list[Any], size
 
 
 async def pages(
-    reader: Reader, positions: Sequence[int], size: int | None = None
+    reader: Reader, positions: Sequence[int], size: int | None = None, on_damage: OnDamage = stop
 ) -> AsyncIterator[list[Entry]]:
     sql = "SELECT position, id, action_id, body FROM records WHERE position IN ? ORDER BY position"
     size = size or _PAGE
     for start in range(0, len(positions), size):
-        yield [Entry(*row) for row in await reader.all(sql, list(positions[start : start + size]))]
+        rows, page = await reader.all(sql, list(positions[start : start + size])), []
+        for position, record_id, action_id, stored in rows:
+            try:
+                body = await unpack_record(reader, position, stored)
+                page.append(Entry(position, record_id, action_id, body))
+            except Damaged as damage:
+                on_damage(damage)
+        yield page
 
 
-async def _traces_by_action(reader: Reader, action_ids: list[str]) -> dict[str | None, list[bytes]]:
+async def _traces_by_action(
+    reader: Reader, action_ids: list[str], on_damage: OnDamage
+) -> dict[str | None, list[bytes]]:
     sql = "SELECT action_id, body FROM traces WHERE action_id IN ? ORDER BY action_id, ordinal"
     found: dict[str | None, list[bytes]] = defaultdict(list)
     for action_id, body in await reader.all(sql, action_ids):
-        found[action_id].append(body)
+        try:
+            found[action_id].append(await unpack_trace(reader, action_id, body))
+        except Damaged as damage:
+            on_damage(damage)
     return found
 
 
-async def traces_of(reader: Reader, page: list[Entry]) -> list[list[bytes]]:
+async def traces_of(
+    reader: Reader, page: list[Entry], on_damage: OnDamage = stop
+) -> list[list[bytes]]:
     """Each record's traces. A follow-up's trace goes with the follow-up's own record."""
-    found = await _traces_by_action(reader, [entry.action_id for entry in page if entry.action_id])
+    ids = [entry.action_id for entry in page if entry.action_id]
+    found = await _traces_by_action(reader, ids, on_damage)
     return [
         [trace for trace in found[entry.action_id] if _goes_with(entry, trace)] for entry in page
     ]
@@ -99,17 +123,19 @@ def _goes_with(entry: Entry, trace: bytes) -> bool:
     return entry.id == entry.action_id
 
 
-async def lines(reader: Reader, chosen: Selection, form: str) -> AsyncIterator[tuple[int, bytes]]:
+async def lines(
+    reader: Reader, chosen: Selection, form: str, on_damage: OnDamage = stop
+) -> AsyncIterator[tuple[int, bytes]]:
     """Yields how many records are done, and the next lines. Unfinished actions come last."""
     done = 0
-    async for page in pages(reader, chosen.positions):
+    async for page in pages(reader, chosen.positions, on_damage=on_damage):
         done += len(page)
         if form == "srf":
             yield done, b"".join([entry.body + b"\n" for entry in page])
         else:
-            yield done, _trace_lines(await traces_of(reader, page), form)
+            yield done, _trace_lines(await traces_of(reader, page, on_damage), form)
     for start in range(0, 0 if form == "srf" else len(chosen.unfinished), _PAGE):
-        found = await _traces_by_action(reader, chosen.unfinished[start : start + _PAGE])
+        found = await _traces_by_action(reader, chosen.unfinished[start : start + _PAGE], on_damage)
         yield done, _trace_lines(found.values(), form)
 
 

@@ -14,6 +14,8 @@ from interlock_core.evidence.traces import Trace, as_amended
 from interlock_core.models.act import Act
 from interlock_core.models.action import Action, Subject, TraceRef, new_id
 from interlock_core.store import statements
+from interlock_core.store.evidence import dictionaries
+from interlock_core.store.packing import pack
 from interlock_core.store.rows import read_traces
 from interlock_core.store.transaction import Transaction
 
@@ -35,6 +37,7 @@ async def under_hold(tx: Transaction, subjects: Iterable[Subject]) -> set[Subjec
 
 async def append(tx: Transaction, record: Record, action_id: str | None = None) -> int:
     """Returns the record's position. The record must have been built with `custody(tx)`."""
+    await dictionaries.prepare(tx)
     state, position = tx.state, tx.state.size
     signer = await tx.vault.signer(state.key_id, tx.sql)
     sealed = signer.seal(record, state.ledger, position, state.last_hash)
@@ -44,9 +47,10 @@ async def append(tx: Transaction, record: Record, action_id: str | None = None) 
         _reported.add(state.last_sealed_at)
         log.error(trouble)
     state.last_sealed_at = max(tx.now, state.last_sealed_at)
+    body = pack(sealed.body, state.dictionary)
     tx.defer(
         statements.ADD_RECORD,
-        *(position, record["decision_id"], action_id, state.last_sealed_at, nodes, sealed.body),
+        *(position, record["decision_id"], action_id, state.last_sealed_at, nodes, body),
     )
     return position
 
@@ -60,7 +64,7 @@ async def record_act(tx: Transaction, act: Act) -> int:
 
 def add_trace(tx: Transaction, action: Action, trace: Trace) -> TraceRef:
     body = canonical(trace)
-    tx.defer(statements.ADD_TRACE, action.id, action.trace_count, body)
+    tx.defer(statements.ADD_TRACE, action.id, action.trace_count, pack(body, tx.state.dictionary))
     action.trace_count += 1
     return TraceRef(trace["trace_id"], fingerprint(body))
 

@@ -16,7 +16,7 @@ from interlock_core.store.actions import grants, search
 from interlock_core.store.databases.database import Reader, Row
 from interlock_core.store.evidence import ledger
 from interlock_core.store.privacy import holds, originals, task_texts
-from interlock_core.store.rows import read_actions, read_state
+from interlock_core.store.rows import read_actions, read_state, unpack_record, unpack_trace
 from interlock_core.store.spending import erased_spending
 from interlock_core.store.store import Store
 from interlock_core.store.tasks import tasks
@@ -140,8 +140,8 @@ async def _erasable(
     positions = [action.position for action in remaining]
     positions += [word.position for action in remaining for word in action.follow_ups]
     await _refuse_if_retained(reader, config, subject, positions, now)
-    sql = "SELECT body FROM traces WHERE action_id IN ? AND ordinal = 0"
-    traces = (orjson.loads(body) for (body,) in await reader.all(sql, ids))
+    sql = "SELECT action_id, body FROM traces WHERE action_id IN ? AND ordinal = 0"
+    traces = [orjson.loads(await unpack_trace(reader, *row)) for row in await reader.all(sql, ids)]
     return _Batch(remaining, kept, sum(trace["inputs_raw"] is not None for trace in traces))
 
 
@@ -154,7 +154,8 @@ async def _refuse_if_retained(
     ends = [0]
     for position, dated, body in await reader.all(sql, positions):
         sealed_at = reset.at if (reset := state.reset_of(position)) else dated
-        if promised := orjson.loads(body).get("retention", {}).get("hold_until"):
+        record = orjson.loads(await unpack_record(reader, position, body))
+        if promised := record.get("retention", {}).get("hold_until"):
             ends.append(sealed_at + parse_instant(promised) - dated)
         if config.evidence.retention:
             ends.append(sealed_at + config.evidence.retention)
@@ -165,11 +166,11 @@ async def _refuse_if_retained(
 
 async def erased_by(reader: Reader, action: Action) -> dict[str, str] | None:
     """When an action's originals were erased, and by whom, as the ledger has it."""
-    sql = """SELECT body FROM acts JOIN records USING (position)
+    sql = """SELECT position, body FROM acts JOIN records USING (position)
         WHERE subject_id = ? AND subject_type = ? AND position > ? ORDER BY position"""
     subject = action.subject
-    for (body,) in await reader.all(sql, subject.id, subject.type, action.position or 0):
-        record = orjson.loads(body)
+    for row in await reader.all(sql, subject.id, subject.type, action.position or 0):
+        record = orjson.loads(await unpack_record(reader, *row))
         if (act := record["events"][0])["name"] == "interlock.erase":
             return {"at": act["at"], "by": record["actors"][0]["id"]}
     return None

@@ -33,7 +33,7 @@ _COUNT = """INSERT INTO task_counts VALUES (?, ?, 1)
 
 
 def _hash(vault: Vault, task_id: str, form: Form) -> str:
-    return vault.keyed_hash(f"{form.kind} in {task_id}", form.text.encode())[-32:]
+    return vault.keyed_hash(f"{form.kind} in {task_id}", form.text.encode())
 
 
 async def _sources(reader: Reader, task_id: str, hashes: Iterable[str]) -> dict[str, list[str]]:

@@ -1,3 +1,10 @@
+CREATE TRIGGER dictionaries_never_change BEFORE UPDATE OR DELETE OR TRUNCATE ON dictionaries
+FOR EACH STATEMENT EXECUTE FUNCTION refuse_edit();
+
+-- The end of a salted fingerprint tells one action's originals apart, in half the room.
+ALTER TABLE originals DROP CONSTRAINT originals_pkey;
+CREATE UNIQUE INDEX originals_by_action ON originals (action_id, right(fingerprint, 16));
+
 CREATE TYPE seen_row AS (id text, doc bytea);
 CREATE TYPE new_action AS (
     id text, name text, agent text, subject_type text, subject_id text, status text,

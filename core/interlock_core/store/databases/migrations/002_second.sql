@@ -1,6 +1,9 @@
 -- The store's own keys, each encrypted under the master key.
 CREATE TABLE wrapped_keys (name TEXT PRIMARY KEY, wrapped BLOB NOT NULL);
 
+-- Zstandard dictionaries. No record, trace or action that names one can be read without it.
+CREATE TABLE dictionaries (id BIGINT PRIMARY KEY, body BLOB NOT NULL);
+
 -- The shadow policy, while there is one. None of this is evidence, and none holds a parameter.
 CREATE TABLE shadow_policy (doc BLOB NOT NULL);
 CREATE TABLE shadow_report (began_at BIGINT NOT NULL, doc BLOB NOT NULL);
@@ -20,8 +23,6 @@ UPDATE actions SET due_at = 0 WHERE due_at IS NOT NULL;
 
 -- The kind of MCP call that first handed a write's ending to the agent.
 ALTER TABLE actions ADD COLUMN delivered_by TEXT;
-UPDATE actions SET delivered_by = 'first call'
-WHERE idempotency_key IS NOT NULL AND position IS NOT NULL;
 
 -- `forget_at` is when a task ends, until what it remembers has been dropped. Its text is an original.
 CREATE TABLE tasks (
