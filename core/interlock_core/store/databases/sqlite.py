@@ -23,6 +23,7 @@ from interlock_core.store.databases.database import CommitHint, CommitOutcome, R
 
 _LOCK_PATIENCE = 15 * clock.SECOND
 _POLL_SECONDS = 0.05
+_ROWS_BETWEEN_COPIES = 800  # about a quarter of the pages at which a commit copies the log itself
 _OUTAGES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -115,6 +116,8 @@ class Sqlite:
             raise SetupError(f"cannot open the store {path}: {error}") from None
         self.writer: Writer = _Writer(self._writing)
         self._syncing = ThreadPoolExecutor(1, thread_name_prefix="commit")
+        self._copying = ThreadPoolExecutor(1, thread_name_prefix="checkpoint")
+        self._copied_at: int | None = 0  # the count of changed rows; None while a copy is made
         self._busy = False
 
     def connect(self) -> sqlite3.Connection:
@@ -179,6 +182,16 @@ class Sqlite:
             raise _explained(error) from None
         finally:
             self._busy = False
+        changes = self._writing.total_changes
+        if self._copied_at is not None and changes - self._copied_at > _ROWS_BETWEEN_COPIES:
+            self._copied_at = None
+            self._copying.submit(self._copy_log, changes)
+
+    def _copy_log(self, changes: int) -> None:
+        """Beside the commits, or the one that finds the log full would stall everyone for it."""
+        with suppress(sqlite3.Error), closing(self.connect()) as connection:
+            connection.executescript("PRAGMA fullfsync = ON; PRAGMA wal_checkpoint(PASSIVE)")
+        self._copied_at = changes
 
     async def commit_if_unchanged(
         self, arguments: Row, messages: Sequence[CommitHint]
@@ -201,5 +214,6 @@ class Sqlite:
 
     async def close(self) -> None:
         self._syncing.shutdown()
+        self._copying.shutdown()
         self._reading.close()
         self._writing.close()
