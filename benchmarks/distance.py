@@ -63,7 +63,11 @@ class _Proxy:
                     end.sendall(data) if data else end.shutdown(socket.SHUT_WR)
 
     def _connect(self, client):
-        server = socket.create_connection(self._upstream)
+        try:
+            server = socket.create_connection(self._upstream)
+        except OSError:  # the fault run kills the server
+            client.close()
+            return
         for end in (client, server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._other_end |= {client: server, server: client}

@@ -1,9 +1,9 @@
 """A mock of the service that actions call, in a process of its own and as cheap as can be.
 
 Any POST is an effect, logged under its `Idempotency-Key`. `/slow/MS` answers after that many
-milliseconds. Any GET is a fact look-up, but for `/effects`, which returns the log, and
-`/effects/ID`, which says whether that action has arrived. `/v1/ingest/srf` answers with its body's
-hash, as Stratl would for a canonical record.
+milliseconds, and `/contacts` with its `customer`'s address. Any GET is a fact look-up, but for
+`/effects`, which returns the log, and `/effects/ID`, which says whether that action has arrived.
+`/v1/ingest/srf` answers with its body's hash, as Stratl would for a canonical record.
 """
 
 import asyncio
@@ -57,6 +57,10 @@ class Target:
         return Counter(effect.action_id for effect in self.log())
 
 
+def contact(name):
+    return f"{name}@corp.example"
+
+
 def _response(body):
     head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
     return head % len(body) + body
@@ -107,6 +111,8 @@ class _Connection(asyncio.Protocol):
         _log.append((self._key.decode(), path, time.time_ns() // 1_000_000, body))
         if path.startswith("/slow/"):
             asyncio.get_running_loop().call_later(int(path[6:]) / 1000, self._send, _DONE)
+        elif path == "/contacts":
+            self._send(_response(orjson.dumps({"email": contact(orjson.loads(body)["customer"])})))
         else:
             self._send(_DONE)
 

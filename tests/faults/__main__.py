@@ -1,84 +1,77 @@
-"""The long fault run: `python -m tests.faults`."""
+"""The long fault run, in seeded parts: `python -m tests.faults`."""
 
+import json
 import shutil
+import subprocess
 import sys
 import tempfile
-from collections import Counter
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
 
-from benchmarks.report import machine, print_table, progress
-from tests.faults import checker
-from tests.faults.run import MIXES, run
+from benchmarks.report import machine, progress
+from interlock_core.processes.spawning import tethered
+from tests.faults.run import MIXES
+from tests.faults.summary import print_totals
 
 
-def report(outcome, found):
-    history, faults = outcome.history, outcome.faults
-    print_table(["Part", "Fault", "Times"], sorted([*fault, n] for fault, n in faults.items()))
-    print_table(["Status", "Actions"], Counter(history.stored.values()).most_common())
-    records = [record for each in history.records.values() for record in each]
-    endings = Counter((each.status, each.reason) for each in records if not each.follows)
-    print_table(
-        ["Status", "Why", "Actions"],
-        sorted([*why, n] for why, n in endings.items() if why[0] in ("failed", "unknown")),
+def run_part(folder, options, places):
+    """Returns its summary, or None if it broke off. It takes a place only while under load."""
+    home = folder / f"seed-{options['seed']}"
+    home.mkdir()
+    command = tethered([sys.executable, "-m", "tests.faults.part", home, json.dumps(options)])
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with places, (home / "run.txt").open("w") as log:
+        began = time.monotonic()
+        process = subprocess.Popen(command, **pipes, stderr=log, start_new_session=True)
+        process.stdout.readline()
+    with process:
+        process.wait()
+    if not (file := home.with_suffix(".json")).exists():
+        progress(f"{home.name} BROKE OFF; see {home / 'run.txt'}")
+        return None
+    summary = json.loads(file.read_text())
+    counts = summary["tables"]["In all"]
+    progress(
+        f"{home.name}: {counts['Actions acknowledged']:,} actions, {counts['Faults']} faults and "
+        f"{counts['Violations']} violations, in {time.monotonic() - began:.0f} s"
     )
-    unknown = {name for name, status in history.stored.items() if status == "unknown"}
-    happened = {effect.action_id for effect in history.effects}
-    print_table(
-        ["Count", ""],
-        [
-            ["Faults", faults.total()],
-            ["Requests", len(history.requests)],
-            ["Actions acknowledged", len({heard.action_id for heard in history.heard})],
-            ["Actions stored", len(history.stored)],
-            ["Calls that got no answer", history.codes[0]],
-            ["Calls refused with 429 or 503", history.codes[429] + history.codes[503]],
-            ["Effects at the target", len(history.effects)],
-            ["Idempotent actions claimed again", sum(each.attempts > 1 for each in records)],
-            ["Denials by a budget", sum(each.rule == "budget" for each in records)],
-            ["Denials while OPA was away", sum(each.rule == "policy_error" for each in records)],
-            ["Unknown, in 10,000 actions", round(10_000 * len(unknown) / len(history.stored))],
-            ["Unknown, and had no effect", len(unknown - happened)],
-            ["Unknown, and a live worker held the answer", len(checker.answered_too_late(history))],
-            ["Records in the ledger", len(records)],
-            ["Seconds under load", outcome.load_seconds],
-            ["Seconds to settle afterwards", outcome.settle_seconds],
-        ],
-    )
-    twins = {"With a confirm": "confirmed", "Without": "slow"}
-    print_table(
-        ["Slow actions that took effect", "Unknown", "Of"],
-        [[name, *checker.unknown_despite_effect(history, kind)] for name, kind in twins.items()],
-    )
-    names = [check.__name__ for check in checker.CHECKS]
-    print_table(
-        ["Check", "Violations"],
-        [[name.replace("_", " ").capitalize(), len(found.get(name, []))] for name in names],
-    )
-    for lines in found.values():
-        print(*lines[:20], sep="\n")
+    for check, lines in summary["found"].items():
+        progress("\n  ".join([f"{home.name} FAILED {check}:", *lines[:10]]))
+    if not summary["found"]:
+        shutil.rmtree(home)
+    return summary
 
 
 @click.command()
 @click.option("--actions", default=100_000, type=click.IntRange(1), help="At least this many.")
 @click.option("--faults", default=200, type=click.IntRange(0))
-@click.option("--seed", default=1, help="Fixes the requests and the faults, but not their timing.")
+@click.option("--parts", default=1, type=click.IntRange(1), help="Runs that share those out.")
+@click.option("--together", default=1, type=click.IntRange(1), help="Parts under load at once.")
+@click.option("--seed", default=1, help="The first part's. It fixes the requests and the faults.")
 @click.option("--mix", default="all", type=click.Choice(list(MIXES)))
+@click.option("--delay", default=0.0, help="Milliseconds added to a round trip to PostgreSQL.")
+@click.option("--callers", default=384, type=click.IntRange(1), help="In each part.")
 @click.option("--longest", default=4.0, help="The seconds that a fault may last.")
 @click.option("--at-once", default=2, type=click.IntRange(1), help="Faults that may overlap.")
-def main(mix, **options):
-    """Runs a cluster under load and faults, then checks the promises. Exits 1 if one was broken."""
-    folder = Path(tempfile.mkdtemp(prefix="interlock-faults-"))
-    progress(f"the logs are in {folder}, and stay there if anything goes wrong")
-    outcome = run(folder, callers=128, say=progress, mix=MIXES[mix], **options)
-    found = checker.violations(outcome.history)
-    report(outcome, found)
-    print(f"Seed {options['seed']}, on {machine()}.")
-    if found:
-        (folder / "ledger.ndjson").write_bytes(outcome.history.export)
-        sys.exit(1)
-    shutil.rmtree(folder)
+def main(actions, faults, parts, together, seed, **options):
+    """Runs clusters under load and faults, and checks the promises. Exits 1 if one was broken."""
+    folder, began = Path(tempfile.mkdtemp(prefix="interlock-faults-")), time.monotonic()
+    progress(f"each part's summary goes to {folder}, where a part that fails leaves its logs")
+    options |= {"actions": -(-actions // parts), "faults": -(-faults // parts)}
+    seeds, places = range(seed, seed + parts), threading.Semaphore(together)
+    with ThreadPoolExecutor(2 * together) as threads:
+        summaries = list(
+            threads.map(lambda n: run_part(folder, options | {"seed": n}, places), seeds)
+        )
+    print_totals(filter(None, summaries))
+    seconds = time.monotonic() - began
+    print(f"Seeds {seeds[0]} to {seeds[-1]}, in {seconds:,.0f} s, on {machine()}.")
+    if failed := [n for n, each in zip(seeds, summaries, strict=True) if not each or each["found"]]:
+        sys.exit(f"the parts with these seeds failed: {failed}")
 
 
 if __name__ == "__main__":

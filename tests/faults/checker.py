@@ -6,113 +6,17 @@ The first two owe nothing to Interlock, so a ledger that is wrong in a consisten
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from hashlib import sha256
 from itertools import zip_longest
 from pathlib import Path
 from subprocess import run
-from typing import NamedTuple
 
 import orjson
-import rfc8785
 
-from interlock_core.store.evidence import sinks
-from tests.faults import scenario
-from tests.harness import eventually
+from tests.faults import feature_checks, scenario
+from tests.faults.history import NOT_FINAL, digest
 from tests.harness.project import COMMAND
 
-_NOT_FINAL = ("running", "pending_approval")
-
-
-@dataclass
-class History:
-    requests: list  # of scenario.Request, by number
-    heard: list  # of traffic.Heard
-    approvals: dict  # action's id -> approver -> when they first said yes
-    codes: Counter  # of HTTP answers
-    effects: list  # the target's own log
-    stored: dict  # action's id -> its status in the store
-    salts: dict  # an original's fingerprint -> its salt
-    export: bytes
-    checkpoint: bytes
-    public_key: bytes
-    files: list  # the logs, and Temporal's database
-    sunk: list  # the records that a sink took, without exact repeats
-    leases_outlast_faults: bool = True
-
-    @cached_property
-    def records(self):
-        """Decision id -> its records. Follow-ups and operators' acts have ids of their own."""
-        found = defaultdict(list)
-        for line in self.export.splitlines():
-            record = orjson.loads(line)
-            found[record["decision_id"]].append(_Record.of(record))
-        return dict(found)
-
-
-class _Record(NamedTuple):
-    """As much of a record as the checks need, since a long run has very many."""
-
-    params_hash: str | None
-    permitted: bool
-    attempts: int
-    status: str
-    follows: str | None
-    rule: str | None
-    reason: str | None
-
-    @classmethod
-    def of(cls, record):
-        last = {event["type"]: event for event in record["events"]}
-        verdict, outcome = last.get("policy_eval", {}), last["outcome"]
-        return cls(
-            last.get("input", {}).get("hash"),
-            _permits(record["events"]),
-            last.get("action", {}).get("attempts", 0),
-            outcome["status"],
-            outcome.get("follows"),
-            verdict.get("rule"),
-            outcome.get("reason"),
-        )
-
-
-def _permits(events):
-    """Whether a verdict allowed it, or asked for approvals that the record shows."""
-    approvers = {
-        event["approver"]
-        for event in events
-        if event.get("decision") == "approved" and not event.get("void")
-    }
-    return any(
-        event["result"] == "ALLOW"
-        or (event["result"] == "EXCEPTION_REQUIRED" and len(approvers) >= scenario.QUORUM)
-        for event in events
-        if event["type"] == "policy_eval"
-    )
-
-
-def history_of(project, traffic, target, sink):
-    """Call it once traffic has stopped."""
-    with suppress(AssertionError):  # what is missing then is for the checker to find
-        eventually(lambda: not project.in_store(sinks.lags)[0].records, every=0.3)
-    rows = project.in_store(lambda store: store.database.scan("SELECT id, status FROM actions"))
-    ids = [action_id for action_id, _ in rows]
-    originals = project.in_store(lambda store: store.originals(ids, with_salt=True))
-
-    def printed(*arguments):
-        return project.cli(*arguments, text=False, timeout=600).stdout
-
-    return History(
-        *(traffic.requests, traffic.heard, traffic.approvals, traffic.codes, target.log()),
-        stored=dict(map(tuple, rows)),
-        salts={name: kept[len(kept.rstrip()) :] for (_, name), kept in originals.items()},
-        checkpoint=printed("checkpoint"),
-        export=printed("export", "--format", "srf"),
-        public_key=printed("pubkey"),
-        files=[*project.folder.rglob("*.log"), *project.folder.rglob("temporal.db*")],
-        sunk=sink.first_arrivals(),
-    )
+_UNLUCKY_ACTIONS = 5  # a few can lose every look, as when faults follow one another
 
 
 def violations(history):
@@ -121,36 +25,35 @@ def violations(history):
 
 
 def no_effect_without_permission(history):
-    for effect in history.effects:
-        sent, name = orjson.loads(effect.body), effect.action_id
-        records = history.records.get(name, [])
-        in_time = [at for at in history.approvals.get(name, {}).values() if at <= effect.at]
-        if not records or not records[0].permitted:
+    for effect, sent in history.ran:
+        name, record = effect.action_id, history.record(effect.action_id)
+        if not (record and record.permitted):
             yield f"{name} had an effect, and no recorded verdict permits it"
         if sent["kind"] in scenario.NEVER_PERMITTED:
             yield f"{name} had an effect, though it was to be {sent['kind']}"
-        if sent["kind"] == "approved" and len(in_time) < scenario.QUORUM:
-            yield f"{name} had its effect after only {len(in_time)} approvals"
+    for effect, sent in history.ran_as(*scenario.APPROVED):
+        in_time = history.approvers(effect.action_id, sent["amount"], effect.at)
+        if len(in_time) < scenario.QUORUM:
+            yield f"{effect.action_id} had its effect after only {len(in_time)} approvals"
 
 
 def what_was_asked_is_what_ran(history):
-    for effect in history.effects:
-        sent = orjson.loads(effect.body)
-        records = history.records.get(effect.action_id, [])
-        if sent != history.requests[sent["number"]].params:
+    for effect, sent in history.ran:
+        asked, record = history.requests[sent["number"]].params, history.record(effect.action_id)
+        if sent != (scenario.amended(asked) if asked["kind"] == "amended" else asked):
             yield f"{effect.action_id} ran with parameters that nobody asked for"
-        elif records and not _is_of(records[0], sent, history):
+        elif record and not history.is_fingerprint(record.ran_hash, sent):
             yield f"{effect.action_id} ran with other parameters than its record has"
 
 
 def never_twice(history):
     by_request = defaultdict(list)
-    for effect in history.effects:
-        by_request[orjson.loads(effect.body)["number"]].append(effect.action_id)
+    for effect, sent in history.ran:
+        by_request[sent["number"]].append(effect.action_id)
     for number, ids in by_request.items():
-        records = history.records.get(ids[0], [])
+        record = history.record(ids[0])
         repeatable = history.requests[number].params["kind"] == "idempotent"
-        most = records[0].attempts if repeatable and records else 1
+        most = record.attempts if repeatable and record else 1
         if len(ids) > max(most, 1) or len(set(ids)) > 1:
             yield f"request {number} had {len(ids)} effects, as {sorted(set(ids))}"
 
@@ -165,10 +68,10 @@ def one_record_each(history):
         sent = history.requests[number].params
         for name in ids:
             found = history.records.get(name, [])
-            if len(found) != 1 or not _is_of(found[0], sent, history):
+            if len(found) != 1 or not history.is_fingerprint(found[0].asked_hash, sent):
                 yield f"{name} was acknowledged; {len(found)} records, and not just one of its own"
     for name, status in history.stored.items():
-        if status not in _NOT_FINAL and [r.status for r in history.records.get(name, [])] != [
+        if status not in NOT_FINAL and [r.status for r in history.records.get(name, [])] != [
             status
         ]:
             yield f"{name} is {status} in the store, and not once so in the ledger"
@@ -176,13 +79,15 @@ def one_record_each(history):
 
 def statuses_are_true(history):
     happened = {effect.action_id for effect in history.effects}
+    only_read = {effect.action_id for effect, _ in history.ran_as("lookup")}
     for name, (record, *_) in history.records.items():
-        is_certain = (record.params_hash or record.follows) and record.status != "unknown"
+        in_doubt = "failed" if (record.follows or name) in only_read else "unknown"
+        is_certain = (record.asked_hash or record.follows) and record.status != in_doubt
         if is_certain and (record.status == "executed") != ((record.follows or name) in happened):
             yield f"{name} says {record.status}, and the target's log says otherwise"
     for _, name, status in history.heard:
         records = history.records.get(name, [])
-        if status not in _NOT_FINAL and records and records[0].status != status:
+        if status not in NOT_FINAL and records and records[0].status != status:
             yield f"a caller heard that {name} was {status}, and its record says otherwise"
 
 
@@ -197,29 +102,32 @@ def no_answer_dropped(history):
 
 
 def unknown_despite_effect(history, kind):
-    """Of the actions of that kind that took effect: how many ended `unknown`, of how many."""
-    ids = {each.action_id for each in history.effects if orjson.loads(each.body)["kind"] == kind}
-    return sum(history.stored.get(name) == "unknown" for name in ids), len(ids)
+    """Of the actions of that kind that took effect: those that ended `unknown`, and how many."""
+    ids = {effect.action_id for effect, _ in history.ran_as(kind)}
+    return [name for name in ids if history.stored.get(name) == "unknown"], len(ids)
 
 
 def confirming_removes_doubt(history):
     unknown, confirmed = unknown_despite_effect(history, "confirmed")
+    for name in unknown:
+        if (record := history.record(name)) and "not confirmed within" not in (record.reason or ""):
+            yield f"{name} ended unknown before the time for confirming it was up"
     unknown_without, without = unknown_despite_effect(history, "slow")
-    if unknown and 10 * unknown * without >= unknown_without * confirmed:
-        yield f"{unknown} of {confirmed} ended unknown, and {unknown_without} of {without} without"
+    if len(unknown) > _UNLUCKY_ACTIONS + confirmed * len(unknown_without) / max(without, 1) / 10:
+        counts = f"{len(unknown)} of {confirmed}, and {len(unknown_without)} of {without} without"
+        yield f"too many with a confirm ended unknown: {counts}"
 
 
 def nothing_unsettled(history):
     for name, status in history.stored.items():
-        if status in _NOT_FINAL:
+        if status in NOT_FINAL:
             yield f"{name} is still {status}"
 
 
 def no_budget_overshot(history):
     spent = Counter()
-    for effect in history.effects:
+    for effect, sent in history.ran:
         if effect.path == "/credit":
-            sent = orjson.loads(effect.body)
             spent[sent["customer"]] += sent["amount"]
     for customer, total in spent.items():
         if total > scenario.BUDGET:
@@ -237,7 +145,7 @@ def one_chain_that_verifies(history):
 
 
 def the_sink_has_the_ledger(history):
-    ledger = map(orjson.loads, history.export.splitlines())
+    ledger = (digest(orjson.loads(line)) for line in history.export.splitlines())
     for position, (record, taken) in enumerate(zip_longest(ledger, history.sunk)):
         if record != taken:
             yield f"the sink and the ledger differ from position {position} on"
@@ -259,10 +167,10 @@ def no_internal_errors(history):
         yield f"{history.codes[500]} answers were HTTP 500"
 
 
-def _is_of(record, params, history):
-    if (salt := history.salts.get(record.params_hash)) is None:
-        return record.rule == "halted"  # on arrival, which keeps no parameters
-    return record.params_hash == "sha256:" + sha256(rfc8785.dumps(params) + salt).hexdigest()
+def no_sound_request_refused(history):
+    for number, code in history.refused:
+        if (history.requests[number].params["kind"], code) != ("late", 401):
+            yield f"request {number} was answered with HTTP {code}"
 
 
 CHECKS = (
@@ -279,10 +187,6 @@ CHECKS = (
     the_sink_has_the_ledger,
     nothing_private_shows,
     no_internal_errors,
+    no_sound_request_refused,
+    *feature_checks.CHECKS,
 )
-
-
-def unsettled(project):
-    """How many actions are not final yet."""
-    sql = "SELECT count(*) FROM actions WHERE status IN ?"
-    return project.in_store(lambda store: store.database.all(sql, list(_NOT_FINAL)))[0][0]

@@ -8,11 +8,10 @@ import psutil
 from benchmarks.target import Target
 from tests.faults import scenario
 from tests.faults.background import Background
-from tests.faults.checker import history_of
+from tests.faults.history import Sink, history_of
 from tests.faults.run import settle
 from tests.faults.traffic import Traffic
 from tests.harness import Project, eventually
-from tests.harness.sinks import Siem
 
 SETTLES_WITHIN_SECONDS = 30
 
@@ -21,7 +20,7 @@ class Embedded(NamedTuple):
     project: Project
     traffic: Traffic
     target: Target
-    sink: Siem
+    sink: Sink
 
     def go_on(self, actions):
         """Returns once that many more actions have been acknowledged."""
@@ -56,7 +55,7 @@ def embedded(folder, config="", **options):
     with (
         Background() as background,
         Target() as target,
-        Siem() as sink,
+        Sink() as sink,
         Project(
             folder,
             config + scenario.config(target.url) + sink.section(),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tests.faults import harms
-from tests.faults.checker import History, history_of, unsettled
+from tests.faults.history import History, history_of, unsettled
 from tests.faults.traffic import Traffic
 from tests.faults.wired import wired
 from tests.harness import eventually
@@ -35,6 +35,7 @@ MIXES = {
 class Outcome(NamedTuple):
     history: History
     faults: Counter  # (kind of part, harm) -> how many
+    lost_commits: int  # whose answers a link dropped
     load_seconds: float
     settle_seconds: float
 
@@ -52,24 +53,39 @@ def plan(parts, seed, mix, longest):
             yield harms.Fault(harm, kind, part, seconds, lose, links)
 
 
-def run(folder, *, seed, actions, faults, callers, say, mix=MIXES["all"], longest=4, at_once=2):
+def run(
+    folder,
+    *,
+    seed,
+    actions,
+    faults,
+    say,
+    on_healed=lambda: None,
+    mix=MIXES["all"],
+    delay=0,
+    longest=4,
+    at_once=2,
+    **load,
+):
     """Goes on until both numbers are reached. The faults are spread evenly over the actions."""
-    with wired(folder, mix.lease) as stack:
+    with wired(folder, mix.lease, delay) as stack:
         cluster = stack.cluster
-        with Traffic(stack.background, cluster, stack.urls, seed=seed, callers=callers) as traffic:
+        with Traffic(stack.background, cluster, stack.urls, seed=seed, **load) as traffic:
             began = time.monotonic()
             planned = list(itertools.islice(plan(stack.parts, seed, mix, longest), faults))
             _inflict_all(planned, cluster, traffic, actions, at_once, say)
             traffic.stop_asking()
             healed = time.monotonic()
+            on_healed()
             assert not stack.ended_by_themselves(), f"{stack.ended_by_themselves()} crashed"
-            settle(cluster, traffic, 120)
+            settle(cluster, traffic, 240)
             settled = time.monotonic()
         say("settled; exporting the ledger")
         done = Counter((fault.kind, fault.harm) for fault in planned)
         history = history_of(cluster, traffic, stack.target, stack.sink)
         history.leases_outlast_faults = mix.lease is None
-        return Outcome(history, done, healed - began, settled - healed)
+        lost = sum(link.lost_commits for link in stack.parts["PostgreSQL"][0].links)
+        return Outcome(history, done, lost, healed - began, settled - healed)
 
 
 def settle(project, traffic, seconds):

@@ -4,32 +4,54 @@ import itertools
 import random
 from typing import NamedTuple
 
+from benchmarks.target import contact
+
 BUDGET = 300  # for each customer
+MAILS = 5  # that one task may send
+REUSES = 8  # of one approval
 QUORUM = 2
 SLOW_MS = 700
 PRIVATE = "for-the-target-alone"  # a parameter of every request
 _REQUESTS_PER_CUSTOMER = 150  # so that some budget is about to run out at every moment of a run
 
-# Kind -> its action, and how many requests in 1,000 are of that kind.
-KINDS = {
-    "allowed": ("pay", 580),
-    "denied": ("pay", 100),
-    "budgeted": ("credit", 150),
-    "slow": ("pay.slowly", 60),
-    "confirmed": ("pay.surely", 60),  # as "slow" in all but its `confirm`
-    "idempotent": ("sync", 30),
-    "approved": ("pay", 11),
-    "rejected": ("pay", 3),
-    "expired": ("pay", 3),
-    "cancelled": ("pay", 3),
+# An errand is the kinds of request that one caller sends in turn. This many are in each 1,000.
+ERRANDS = {
+    ("allowed",): 668,
+    ("denied",): 100,
+    ("budgeted",): 120,
+    ("slow",): 20,
+    ("confirmed",): 10,  # as "slow" in all but its `confirm`
+    ("idempotent",): 20,
+    ("approved",): 2,
+    ("amended",): 2,
+    ("rejected",): 2,
+    ("expired",): 2,
+    ("cancelled",): 2,
+    # In a task. The mail to a stranger is approved, or still waits when the task is closed.
+    ("lookup", "stranger", *["vouched"] * MAILS, "late"): 2,
+    ("lookup", "abandoned", *["vouched"] * MAILS, "late"): 2,
+    # One more than the approval covers, or one that differs in `same`.
+    ("granting", "covered", *["covered"] * REUSES): 1,
+    ("granting", "unlike", *["covered"] * REUSES): 1,
 }
-NEVER_PERMITTED = ("denied", "rejected", "expired", "cancelled")
+_ACTIONS = {  # of each kind but those that are "pay"
+    "budgeted": "credit",
+    "slow": "pay.slowly",
+    "confirmed": "pay.surely",
+    "idempotent": "sync",
+    "lookup": "look.up",
+    **dict.fromkeys(("vouched", "stranger", "abandoned"), "mail"),
+}
+APPROVED = ("approved", "amended", "stranger", "granting")  # people reject all else that they see
+NEVER_PERMITTED = ("denied", "rejected", "expired", "cancelled", "abandoned", "late", "unlike")
 
 POLICY = f"""package policies.faults
 
 allow contains "plain" if {{
 	input.params.kind in {{"allowed", "budgeted", "slow", "confirmed", "idempotent"}}
 }}
+
+allow contains "in a task" if input.task != null
 
 deny contains "forbidden" if input.params.kind == "denied"
 
@@ -44,6 +66,30 @@ require_approval contains {{"rule": "reviewed", "role": "finance", "quorum": {QU
 
 require_approval contains {{"rule": "unattended", "role": "absent", "expires": "3s"}} if {{
 	input.params.kind in {{"expired", "cancelled"}}
+}}
+
+require_approval contains {{
+	"rule": "corrected", "role": "finance", "quorum": {QUORUM}, "amend": ["amount"],
+}} if input.params.kind == "amended"
+
+require_approval contains {{
+	"rule": "routine", "role": "finance", "quorum": {QUORUM},
+	"reusable": {{"for": "1h", "max": {REUSES}, "same": ["customer"]}},
+}} if input.params.kind in {{"granting", "covered", "unlike"}}
+
+deny contains "task_budget" if {{
+	input.action == "mail"
+	input.usage.mails > {MAILS}
+}}
+
+require_approval contains {{"rule": "stranger", "role": "finance", "quorum": {QUORUM}}} if {{
+	count(input.unvouched) > 0
+	input.params.kind != "abandoned"
+}}
+
+require_approval contains {{"rule": "stranger", "role": "absent"}} if {{
+	count(input.unvouched) > 0
+	input.params.kind == "abandoned"
 }}
 """
 # It was live once, and it allows what is now forbidden.
@@ -70,15 +116,21 @@ confirm.for = "10s"
         "pay.slowly": (f"slow/{SLOW_MS}", ""),
         "pay.surely": (f"slow/{SLOW_MS}", confirm),
         "sync": (f"slow/{SLOW_MS}", "idempotent = true"),
+        "look.up": ("contacts", 'read_only = true\nvouches = ["email"]'),
+        "mail": ("mail", 'watch = ["to"]'),
     }
-    budget = """
+    budgets = """
 [budgets.credit]
 actions = ["credit"]
 sum = "amount"
 per = "subject"
 window = "24h"
+
+[budgets.mails]
+actions = ["mail"]
+per = "task"
 """
-    return budget + "".join(
+    return budgets + "".join(
         f"""
 [actions."{name}"]
 subject = {{ type = "customer", id = "{{customer}}" }}
@@ -92,6 +144,7 @@ properties.kind.type = "string"
 properties.customer.type = "string"
 properties.amount.type = "integer"
 properties.note.type = "string"
+properties.to.type = "string"
 """
         for name, (path, more) in actions.items()
     )
@@ -103,12 +156,31 @@ class Request(NamedTuple):
     key: str | None  # with one, the agent asks again until it is answered
 
 
-def requests(seed):
-    """The same endless sequence for the same seed. Each has its number in its parameters."""
-    chance, weights = random.Random(seed), [weight for _, weight in KINDS.values()]
-    drawn = (chance.choices(list(KINDS), weights)[0] for _ in itertools.count())
-    for number, kind in enumerate(itertools.chain(KINDS, drawn)):  # first, one of each
-        customer, amount = str(number // _REQUESTS_PER_CUSTOMER), chance.randint(10, 50)
-        params = {"number": number, "kind": kind, "customer": customer, "amount": amount}
-        params["note"] = PRIVATE
-        yield Request(KINDS[kind][0], params, f"key-{number}" if chance.random() < 0.7 else None)
+def amended(params):
+    """What the first approver changes a request of the kind "amended" to."""
+    return {**params, "amount": params["amount"] - 5}
+
+
+def errands(seed):
+    """The same endless sequence for the same seed. Each request's parameters have its number."""
+    chance, number = random.Random(seed), 0
+    deck = [kinds for kinds, times in ERRANDS.items() for _ in range(times)]
+    shuffled = (kinds for _ in itertools.count() for kinds in chance.sample(deck, len(deck)))
+    earlier_task = "nobody"
+    for kinds in itertools.chain(ERRANDS, shuffled):  # first, one of each
+        is_task = kinds[0] == "lookup"
+        customer = f"errand-{number}" if kinds[1:] else str(number // _REQUESTS_PER_CUSTOMER)
+        errand = []
+        for step, kind in enumerate(kinds):
+            action, amount = _ACTIONS.get(kind, "pay"), chance.randint(10, 50)
+            params = {"number": number, "kind": kind, "amount": amount, "note": PRIVATE}
+            params["customer"] = f"not-{customer}" if kind == "unlike" else customer
+            if action == "mail":  # a stranger is one whom only another task has looked up
+                params["to"] = contact(customer if kind == "vouched" else earlier_task)
+            key = f"key-{step if is_task else number}"  # so every task uses the same keys
+            errand.append(
+                Request(action, params, key if kinds[1:] or chance.random() < 0.7 else None)
+            )
+            number += 1
+        earlier_task = customer if is_task else earlier_task
+        yield errand

@@ -6,7 +6,7 @@ import psutil
 
 from benchmarks.load import load, submission
 from benchmarks.refunds import running
-from tests.faults.checker import unsettled
+from tests.faults.history import unsettled
 from tests.harness import eventually
 
 ROOM = 40

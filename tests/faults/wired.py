@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.distance import Distance
 from benchmarks.target import Target
 from interlock_core.processes import binaries
 from tests.faults import scenario
 from tests.faults.background import Background
+from tests.faults.history import Sink
 from tests.faults.proxy import Link
 from tests.faults.troubled_postgres import TroubledPostgres
 from tests.harness import eventually
 from tests.harness.cluster import Cluster, Temporal
-from tests.harness.sinks import Siem
 
 _SWEEP_SOON = '[worker]\noverdue_after = "2s"\n'
 # Moves OPA to a socket of the test's, and points the socket that the worker expects at the link.
@@ -48,7 +49,7 @@ class Part(NamedTuple):
 class Wired(NamedTuple):
     cluster: Cluster
     target: Target
-    sink: Siem
+    sink: Sink
     background: Background
     urls: list[str]  # the gateways', through their links
     parts: dict[str, list[Part]]  # by kind
@@ -91,14 +92,16 @@ class _Opa:
 
 
 @contextmanager
-def wired(folder, lease=None):
+def wired(folder, lease=None, delay=0):
+    """`delay` is the milliseconds that a round trip to PostgreSQL gains."""
     with ExitStack() as stack:
         background, target = stack.enter_context(Background()), stack.enter_context(Target())
         postgres = stack.enter_context(TroubledPostgres())
+        far = stack.enter_context(Distance(postgres.port, delay)) if delay else postgres
         temporal = stack.enter_context(Temporal(folder / "temporal"))
         sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))  # short paths
         to_target = Link(background, target.port)
-        sink = stack.enter_context(Siem())
+        sink = stack.enter_context(Sink())
         to_sink = Link(background, _port(sink.url))
         cluster = Cluster(
             folder,
@@ -126,12 +129,12 @@ def wired(folder, lease=None):
             return links[-1]
 
         for number, gateway in enumerate(cluster.gateways, 1):
-            front, store = Link(background, _port(gateway.url)), link_to(postgres.port, to_postgres)
+            front, store = Link(background, _port(gateway.url)), link_to(far.port, to_postgres)
             _move_house(gateway, folder, {postgres.port: store.port})
             urls.append(f"http://127.0.0.1:{front.port}")
             parts["gateway"].append(Part(f"gateway {number}", gateway, [front, store]))
         for number, worker in enumerate(cluster.workers, 1):
-            store = link_to(postgres.port, to_postgres)
+            store = link_to(far.port, to_postgres)
             engine = link_to(_port(temporal.address), to_temporal)
             opa, wrapper = _opa_link(background, sockets / str(number))
             detours = {postgres.port: store.port, _port(temporal.address): engine.port}

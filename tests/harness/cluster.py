@@ -20,7 +20,7 @@ class Temporal(Process):
             *("--port", port, "--db-filename", self.database, "--log-level", "error"),
             *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL"),
         ]
-        env = {"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+        env = {"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1", "GOGC": "300"}
         super().__init__(command, folder / "temporal.log", lambda p: "Server:" in p.log, env=env)
 
 

@@ -36,8 +36,11 @@ class Siem(_Sink):
         if reply := self.trouble(data["records"]):
             return reply
         self.originals |= {name: b64decode(b) for name, b in data.get("originals", {}).items()}
-        self.records += data["records"]
+        self.take(data["records"])
         return Reply(body={})
+
+    def take(self, records):
+        self.records += records
 
 
 class Stratl(_Sink):
