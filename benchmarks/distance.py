@@ -81,6 +81,8 @@ class _Proxy:
         self._unanswered.discard(other)
         if not data:
             del self._other_end[end]
+            self._clients.discard(end)
+            self._unanswered.discard(end)
         elif end in self._clients and end not in self._unanswered:
             self._unanswered.add(end)
             self._round_trips += 1

@@ -9,8 +9,6 @@ from interlock_core import clock
 from tests.faults import scenario
 from tests.faults.gateways import Gateways
 
-_PATIENCE_SECONDS = 2.5  # beyond the time that a call is asked to wait
-
 
 class Heard(NamedTuple):
     number: int  # of the request
@@ -33,7 +31,7 @@ class Traffic:
         self.approvals = defaultdict(dict)  # action's id -> Yes -> when it was first sent
         self._background, self._gateways = (
             background,
-            Gateways(urls, seed, wait + _PATIENCE_SECONDS),
+            Gateways(urls, seed, wait),
         )
         self.codes = self._gateways.codes
         self._callers, self._pause, self._wait = callers, pause, wait
