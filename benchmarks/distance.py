@@ -76,7 +76,7 @@ class _Proxy:
     def _take(self, end):
         data, other = b"", self._other_end[end]
         with suppress(OSError):
-            data = end.recv(256 * 1024)
+            data = end.recv(64 * 1024)  # a larger buffer would be mapped afresh at each call
         self._under_way.append((time.monotonic() + self._one_way, other, data))
         self._unanswered.discard(other)
         if not data:

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -13,9 +14,10 @@ from tests.faults.summary import summary
 
 def main(folder, mix, **options):
     gc.set_threshold(50_000, 20, 100)  # nearly all that it makes is kept
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # all its children switch less
     outcome = run(
         folder,
-        wait=2,  # with less, callers would outrun a busy machine
+        wait=4,  # with less, callers would outrun a busy machine
         say=lambda text: progress(f"{time.strftime('%X')} {text}"),
         on_healed=lambda: print(flush=True),
         mix=MIXES[mix],

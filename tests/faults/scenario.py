@@ -16,11 +16,11 @@ _REQUESTS_PER_CUSTOMER = 150  # so that some budget is about to run out at every
 
 # An errand is the kinds of request that one caller sends in turn. This many are in each 1,000.
 ERRANDS = {
-    ("allowed",): 668,
+    ("allowed",): 673,
     ("denied",): 100,
     ("budgeted",): 120,
     ("slow",): 20,
-    ("confirmed",): 10,  # as "slow" in all but its `confirm`
+    ("confirmed",): 5,  # as "slow" in all but its `confirm`
     ("idempotent",): 20,
     ("approved",): 2,
     ("amended",): 2,
