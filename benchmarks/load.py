@@ -4,11 +4,12 @@ import asyncio
 import itertools
 import math
 import random
+import re
 import resource
 import statistics
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -114,6 +115,7 @@ class Run:
     answers: list[Answer]  # all of them, with the warm-up's
     began: float  # when the warm-up ended
     ended: float  # when the average caller had its last answer
+    turns: list[float] = field(default_factory=list)  # of a paced load's own loop, in seconds
 
     def timed(self):
         return [each for each in self.answers if each.sent + each.seconds >= self.began]
@@ -149,9 +151,9 @@ def load(url, requests, *, callers, seconds=math.inf, warm_up=0.0, count=None):
     return uvloop.run(_load(url, make, numbers, callers, seconds, warm_up))
 
 
-async def _accepted(url, count):
+async def _accepted(url, count, probe):
     """Connections that the server has taken up, which it shows by answering on each."""
-    connections, probe = [], request("GET", "/healthz", "none")
+    connections = []
     while len(connections) < count:
         some = [await Connection.to(url) for _ in range(min(count - len(connections), 500))]
         await asyncio.gather(*(each.send(probe) for each in some))
@@ -162,7 +164,8 @@ async def _accepted(url, count):
 async def _load(url, make, numbers, callers, seconds, warm_up):
     urls = [url] if isinstance(url, str) else url
     shares = Counter(itertools.islice(itertools.cycle(urls), callers))
-    connections = [each for one, share in shares.items() for each in await _accepted(one, share)]
+    probe = request("GET", "/healthz", "none")
+    connections = [c for one, share in shares.items() for c in await _accepted(one, share, probe)]
     answers, began = [], time.perf_counter() + warm_up
 
     async def call(connection):
@@ -187,7 +190,9 @@ def paced(url, requests, *, per_second, seconds, connections):
 
 
 async def _paced(url, make, per_second, seconds, connections):
-    idle = await _accepted(url, connections)
+    # A gateway keeps few connections on which no key has been shown.
+    token = re.search(rb"Bearer (\S+)", make(0))[1].decode()
+    idle = await _accepted(url, connections, request("GET", "/v1/catalogue", token))
     answers, numbers, chance = [], itertools.count(), random.Random(0)
 
     async def ask(connection, number):
@@ -196,6 +201,7 @@ async def _paced(url, make, per_second, seconds, connections):
         idle.append(connection)
 
     began = due = time.perf_counter()
+    turns = []
     async with asyncio.TaskGroup() as asking:
         while (now := time.perf_counter()) < began + seconds:
             while due <= now:
@@ -203,6 +209,7 @@ async def _paced(url, make, per_second, seconds, connections):
                 if idle:
                     asking.create_task(ask(idle.pop(), next(numbers)))
             await asyncio.sleep(max(due - now, 0.001))
+            turns.append(time.perf_counter() - now)
     for connection in idle:
         connection.close()
-    return Run(answers, began, began + seconds)
+    return Run(answers, began, began + seconds, turns)

@@ -13,7 +13,7 @@ import click
 import psutil
 
 from benchmarks.filling import fill
-from benchmarks.load import load, paced
+from benchmarks.load import load, paced, percentile
 from benchmarks.processes import frozen, megabytes, until_idle
 from benchmarks.refunds import (
     CALLERS,
@@ -150,6 +150,7 @@ def overload(seconds):
         p50, p99 = (flood.ms(p, lambda answer: answer.code in codes) for p in (50, 99))
         return f"{p50:,.0f} / {p99:,.0f}"
 
+    own_turns = " / ".join(f"{1000 * percentile(flood.turns, p):,.0f}" for p in (50, 99))
     codes = Counter(answer.code for answer in flood.answers)
     ended = sum(a.code == 200 and a.sent + a.seconds <= flood.ended for a in flood.answers)
     print_table(
@@ -161,6 +162,7 @@ def overload(seconds):
             ["Actions/s executed meanwhile", ended / seconds],
             *([f"Answered {code}", count] for code, count in sorted(codes.items())),
             ["A refusal's p50 / p99, ms", waited(429, 503)],
+            ["A turn of the load generator's own loop, p50 / p99, ms", own_turns],
             ["An accepted action's p50 / p99, ms", waited(200)],
             ["MB before", at_rest],
             ["MB at most, by half time", peak(0.5)],

@@ -24,8 +24,10 @@ from interlock_gateway.api.calls import BODY_SCHEMAS, gateway_of
 from interlock_gateway.api.problems import PROBLEM_RESPONSES, as_problem, handle_problems, problem
 from interlock_gateway.api.queries import check_query, only_documented_query
 from interlock_gateway.inbox.app import add_inbox
+from interlock_gateway.limits import NoRoom
 from interlock_gateway.mcp.route import serve_mcp
 from interlock_gateway.service import Gateway
+from interlock_gateway.serving.listener import refuse_repeats
 from interlock_gateway.serving.turnstile import Turnstile
 
 _AGENTS_PATHS = ("/v1/actions", "/mcp")  # probes, votes and the halt switch pass a flood by
@@ -50,6 +52,8 @@ class _App(FastAPI):
             response = await actions.submit(request)
         except Exception as error:
             response = await as_problem(request, error)
+            if isinstance(error, NoRoom) and error.action:
+                refuse_repeats(scope, error.action.name, response)
         await response(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:

@@ -17,6 +17,22 @@ from interlock_core.store.actions import counts
 _BULK_REMEMBERED_SECONDS = 0.25
 
 
+class NoRoom(InterlockError):
+    """A refusal that holds for any request by that agent for that action."""
+
+    def __init__(self, message: str, action: Definition | None) -> None:
+        super().__init__(message)
+        self.action = action
+
+
+class _TooFast(NoRoom, Overloaded):
+    pass
+
+
+class _Full(NoRoom, Unavailable):
+    pass
+
+
 class _Bucket:
     """A token bucket that holds one second's worth."""
 
@@ -85,7 +101,7 @@ class Limits:
             self._agents[name] = _Bucket(limits.rate), pending
         rate, pending = self._agents[name]
         if not rate.take():
-            raise Overloaded(f"this agent may ask for {limits.rate} actions a second")
+            raise _TooFast(f"this agent may ask for {limits.rate} actions a second", action)
         may_wait = await pending.take()
         await self._take_room(action)
         if not may_wait:
@@ -101,10 +117,10 @@ class Limits:
         if (has_room and not is_bulky) or (action and await self._reserve(action.name).take()):
             return
         if has_room:
-            raise Unavailable(
-                f"{limits.large} of this action are running, with large facts or results"
+            raise _Full(
+                f"{limits.large} of this action are running, with large facts or results", action
             )
-        raise Unavailable(f"the gateway is full: {limits.running} actions are running")
+        raise _Full(f"the gateway is full: {limits.running} actions are running", action)
 
     async def _is_bulky(self, action: Definition) -> bool:
         """Facts are taken to be large until one action of the name has shown otherwise."""

@@ -10,6 +10,8 @@ from contextlib import suppress
 from uvicorn import Server
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from interlock_gateway.serving.refusals import Refusals
+
 MAX_HEAD = 32 * 1024
 MAX_HEADERS = 100
 
@@ -26,11 +28,17 @@ class Connection(HttpToolsProtocol):
     """Calls `on_end` once it is closed and its requests have ended, so hanging up frees nothing."""
 
     def __init__(
-        self, server: Server, accepted: socket.socket, on_end: Callable[["Connection"], None]
+        self,
+        server: Server,
+        accepted: socket.socket,
+        refusals: Refusals,
+        on_end: Callable[["Connection"], None],
     ) -> None:
         # Each request gets a copy of this state. A cycle would keep its buffers until a collection.
         super().__init__(server.config, server.server_state, {"connection": weakref.ref(self)})
         self._socket, self._on_end = accepted, on_end
+        self.refusals = refusals
+        self._screened: tuple[bytes, bytearray] | None = None  # a key, and the body so far
         self.opened_at = self._turn_began_at = time.monotonic()
         self.has_shown_key = False
         self._head_size = 0
@@ -130,16 +138,43 @@ class Connection(HttpToolsProtocol):
         if len(self.headers) > MAX_HEADERS:
             self._refuse_head()
             raise _StopParsing
-        super().on_headers_complete()
         self._head_size = 0
+        key = self.refusals.key_to_screen(self.url, self.headers)
+        if key and self._can_answer_at_once():
+            self._screened = key, bytearray()
+        else:
+            self._start_request()
+
+    def _can_answer_at_once(self) -> bool:
+        parser = self.parser
+        return (
+            self.has_shown_key
+            and parser.get_method() == b"POST"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and not (parser.should_upgrade() or self.flow.write_paused)
+        )
+
+    def _start_request(self) -> None:
+        super().on_headers_complete()
         self._requests += 1
 
     def on_body(self, body: bytes) -> None:
         self._head_size = 0
-        super().on_body(body)
+        if self._screened:
+            self._screened[1].extend(body)
+        else:
+            super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._head_size, self._is_receiving = 0, False
+        if self._screened:
+            key, body, self._screened = self._screened[0], bytes(self._screened[1]), None
+            if answer := self.refusals.repeat(key, body):
+                self.transport.write(answer)
+                return
+            self._start_request()
+            super().on_body(body)
         super().on_message_complete()
 
     def on_response_complete(self) -> None:

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import takewhile
 
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn import Server
 
@@ -20,6 +21,7 @@ from interlock.errors import Overloaded
 from interlock_core.config.limits import LimitsConfig
 from interlock_core.models.credential import Credential, folded
 from interlock_gateway.serving.connections import Connection
+from interlock_gateway.serving.refusals import Refusals
 
 MAX_STRANGERS = 512
 
@@ -43,6 +45,7 @@ class Listener:
         self._open: dict[Connection, asyncio.Task[None]] = {}  # both are oldest first
         self._strangers: dict[Connection, None] = {}
         self._calls: Counter[str] = Counter()
+        self._refusals = Refusals()
         self._resuming: asyncio.TimerHandle | None = None
 
     def start(self, server: Server) -> None:
@@ -66,7 +69,7 @@ class Listener:
             except OSError:  # something else has used up the files
                 self._pause(server)
                 return
-            connection = Connection(server, accepted, self._forget)
+            connection = Connection(server, accepted, self._refusals, self._forget)
             self._open[connection] = self._loop.create_task(connection.open(self._tls))
             self._strangers[connection] = None
             if self._crowd():
@@ -93,10 +96,11 @@ class Listener:
         self._open.pop(connection, None)
         self._strangers.pop(connection, None)
 
-    async def drop_overdue_connections(self) -> None:
+    async def drop_overdue(self) -> None:
         now = time.monotonic()
         for connection in [c for c in self._open if c.is_overdue(now, self._request_timeout)]:
             connection.drop()
+        self._refusals.forget_old()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state = scope["state"]
@@ -122,3 +126,11 @@ def admit(scope: Scope, caller: Credential) -> None:
     if listener := state.pop("listener", None):
         listener.count(state["connection"](), holder)
         state["holder"] = holder
+
+
+def refuse_repeats(scope: Scope, action: str, response: Response) -> None:
+    """For a moment, this request's key may get the same answer for the action without a route."""
+    if reference := scope.get("state", {}).get("connection"):
+        connection: Connection = reference()
+        usual = connection.server_state.default_headers
+        connection.refusals.remember(scope["headers"], action, response, usual)

@@ -122,7 +122,7 @@ async def serving(
     try:
         async with (
             background.running(server.main_loop),
-            background.running(listener.drop_overdue_connections, every=1),
+            background.running(listener.drop_overdue, every=1),
         ):
             yield
     finally:

@@ -7,7 +7,7 @@ turn took every request that had arrived, turns would grow so long that no actio
 import asyncio
 from collections import deque
 
-_PER_TURN = 32  # fewer slows refusals down, and more slows the actions down
+PER_TURN = 32  # fewer slows refusals down, and more slows the actions down
 
 
 class Turnstile:
@@ -21,7 +21,7 @@ class Turnstile:
         loop = asyncio.get_running_loop()
         if self._let_in == 0:
             loop.call_soon(self._next_turn)
-        if self._let_in < _PER_TURN:
+        if self._let_in < PER_TURN:
             self._let_in += 1
         else:
             self._waiting.append(place := loop.create_future())
@@ -29,7 +29,7 @@ class Turnstile:
 
     def _next_turn(self) -> None:
         self._let_in = 0
-        while self._waiting and self._let_in < _PER_TURN:
+        while self._waiting and self._let_in < PER_TURN:
             if not (place := self._waiting.popleft()).cancelled():
                 place.set_result(None)
                 self._let_in += 1
