@@ -46,6 +46,12 @@ deny contains "over_total" if {
 	input.params.amount > input.facts.order.total
 }
 """
+_EACH_LINE = """
+deny contains "dear" if {
+	some line in input.params.note
+	line.price > 1000
+}
+"""
 
 
 def _config(target):
@@ -162,6 +168,10 @@ def main(seconds, quick):
     ):
         with running(policy=_thousand_rules(condition)) as (project, target):
             rows.append(_row(project, target, seconds, label, refunds(project.agent().token)))
+    with running(policy=POLICY + _EACH_LINE) as (project, target):
+        label = f"1 MiB of small objects that a rule reads one by one, {_FEW_CALLERS} callers"
+        requests = refunds(project.agent().token, note=_order_lines())
+        rows.append(_row(project, target, seconds, label, requests, callers=_FEW_CALLERS))
     crowded = [f"Actions/s, {CALLERS} callers", "p99, ms"]
     print_table(["Action", *crowded, "p50 with one caller, ms", "CPU for each action, ms"], rows)
     print(f"On {machine()}.")

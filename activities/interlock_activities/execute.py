@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from functools import partial
+from typing import Any
 
 import orjson
 
@@ -56,20 +57,24 @@ class Execute:
         if unread := set(ids).difference(action_id for action_id, _ in originals):
             originals |= await self._store.originals(unread)
         attempts = await self._leases.claim(ids, self._registry.catalogue, verdicts)
+        judged = {(j.seen.id, j.seen.params_hash): j.params for v in verdicts for j in v.judgements}
         # Facts and context would otherwise stay in memory for as long as the slowest target takes.
         del verdicts
         needed = {
             (a.action_id, name) for a in attempts for name in (a.params_hash, a.preview or "")
         }
         originals = {key: originals[key] for key in needed & originals.keys()}
+        judged = {key: judged[key] for key in needed & judged.keys()}
 
         async def make(attempt: Attempt) -> None:
             with self._large_answers.of_action(attempt.name):
-                await self._attempt(attempt, originals)
+                parsed = judged.pop((attempt.action_id, attempt.params_hash), None)
+                await self._attempt(attempt, originals, parsed)
 
         await asyncio.gather(*map(make, attempts))
 
-    async def _attempt(self, attempt: Attempt, originals: Originals) -> None:
+    async def _attempt(self, attempt: Attempt, originals: Originals, parsed: Any) -> None:
+        """`parsed` is the parameters as policy has just seen them, or None."""
         name, action_id = attempt.name, attempt.action_id
         try:
             if (action_id, attempt.params_hash) not in originals:
@@ -84,8 +89,9 @@ class Execute:
                 show_progress = partial(self._store.transact, progress.put, action_id)
                 preview = originals.get((action_id, attempt.preview or ""))
                 surroundings.set(ExecutorContext(show_progress, preview))
+                parsed = parsed or orjson.loads(params)
                 with self._silences.timing(name):
-                    outcome = await self._registry.perform(name, action_id, orjson.loads(params))
+                    outcome = await self._registry.perform(name, action_id, parsed)
                 vault, definition = self._store.vault, self._registry.catalogue.actions.get(name)
                 outcome = memory.with_vouched(vault, attempt.task_id, definition, params, outcome)
             await self._leases.finish(attempt, outcome)

@@ -12,15 +12,19 @@ import rfc8785
 from interlock.errors import InvalidInput
 
 MAX_DEPTH = 64
-_NUMBER_LIMIT = 2**53
+_NUMBER_BITS = 53
+_NUMBER_LIMIT = 2.0**_NUMBER_BITS
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 _TOO_BIG = "a number's magnitude is 2^53 or more, so it has no single form; send it as a string"
 
 # orjson agrees with RFC 8785 except on whole or exponent floats (1.0, 1e-6) and on the order of
-# keys that hold characters beyond U+FFFF. A false alarm inside a string only costs time.
-_WHOLE_FLOAT = re.compile(rb"\.0(?:[,\]}]|$)")
-_EXPONENT = re.compile(rb"e[+-]\d+(?:[,\]}]|$)")
+# keys with characters beyond U+FFFF among those with U+E000 to U+FFFF.
+# A false alarm inside a string only costs time.
+_WHOLE_FLOAT = re.compile(rb"\.0(?=[,\]}]|$)")
+_EXPONENT = re.compile(rb"e(?:\+\d+|-[1-6])(?:[,\]}]|$)")
 _ASTRAL_KEY = re.compile(rb'[\xf0-\xf4](?:[^"\\\xf0-\xf4]|\\.)*+":')
+_MARK = b"\0"  # JSON never holds one
+_ALL_BUT_QUOTES_AND_MARKS = bytes(range(1, 256)).replace(b'"', b"")
 
 
 def parse(data: bytes) -> Any:
@@ -45,12 +49,18 @@ def check_limits(value: Any, depth: int = 1) -> None:
         deeper: list[Any] = []
         for member in level:
             kind = type(member)
-            if kind is dict or kind is list:
+            if kind is str:
+                continue
+            if kind is int:
+                if member.bit_length() > _NUMBER_BITS:
+                    raise InvalidInput(_TOO_BIG)
+            elif kind is float:
+                if not abs(member) < _NUMBER_LIMIT:
+                    raise InvalidInput(_TOO_BIG)
+            elif kind is dict or kind is list:
                 if depth > MAX_DEPTH:
                     raise InvalidInput(f"not valid JSON: it is nested past {MAX_DEPTH} levels")
                 deeper += member.values() if kind is dict else member
-            elif (kind is int or kind is float) and not -_NUMBER_LIMIT < member < _NUMBER_LIMIT:
-                raise InvalidInput(_TOO_BIG)
         level, depth = deeper, depth + 1
 
 
@@ -58,10 +68,8 @@ def canonical(value: Any) -> bytes:
     """RFC 8785 bytes of a value that holds only JSON's types and finite numbers."""
     try:
         data = orjson.dumps(value, option=_SORTED)
-        if _WHOLE_FLOAT.search(data):
-            data = orjson.dumps(json.loads(data, parse_float=_int_if_whole), option=_SORTED)
-        if _agrees_with_rfc8785(data):
-            return data
+        if not ((b"\xee" in data or b"\xef" in data) and _ASTRAL_KEY.search(data)):
+            return _with_canonical_floats(data)
     except orjson.JSONEncodeError:
         pass  # the reference implementation below names the cause
     try:
@@ -72,15 +80,28 @@ def canonical(value: Any) -> bytes:
         raise InvalidInput("the value has no canonical JSON form") from None
 
 
-def _int_if_whole(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
+def _with_canonical_floats(data: bytes) -> bytes:
+    """Parses again only if cutting off each `.0` would not do, since that is five times as slow."""
+    if not ((b"+" in data or b"e-" in data) and _EXPONENT.search(data)):  # `e` alone is too common
+        marked, count = _WHOLE_FLOAT.subn(_MARK, data)
+        if not count:
+            return data
+        if not _has_mark_in_string(marked):
+            return marked.replace(b"-0" + _MARK, b"0").replace(_MARK, b"")
+    return orjson.dumps(json.loads(data, parse_float=_canonical_float))
 
 
-def _agrees_with_rfc8785(data: bytes) -> bool:
-    if (b"+" in data or b"e-" in data) and _EXPONENT.search(data):  # `e` alone is too common
-        return False
-    return data.isascii() or not _ASTRAL_KEY.search(data)
+def _has_mark_in_string(data: bytes) -> bool:
+    """If none is, the quotes between any two marks come in pairs."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    quotes = data.translate(None, _ALL_BUT_QUOTES_AND_MARKS)
+    return quotes.count(b'"') != 2 * quotes.count(b'""')
+
+
+def _canonical_float(text: str) -> orjson.Fragment:
+    is_odd = "e" in text or text == "-0.0"
+    return orjson.Fragment(rfc8785.dumps(float(text)) if is_odd else text.removesuffix(".0"))
 
 
 def content_of(value: Any) -> bytes:

@@ -1,5 +1,6 @@
 """Published test vectors, and agreement with a reference implementation."""
 
+import itertools
 import json
 from base64 import b64decode
 from pathlib import Path
@@ -110,3 +111,9 @@ def test_canonical_numbers_agree_with_the_reference_at_every_magnitude(digits):
 )
 def test_a_whole_float_loses_its_point_and_nothing_else_changes(value, expected):
     assert jsonio.canonical(value) == expected
+
+
+def test_whole_floats_are_told_from_strings_that_look_like_them():
+    parts = [1.0, -0.0, -10.0, 1e-6, "1.0,", "-0.0]", '"', "\\", '\\"', '".0}', ""]
+    for value in itertools.product(parts, repeat=3):
+        assert jsonio.canonical(value) == rfc8785.dumps(value)

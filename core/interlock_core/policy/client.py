@@ -5,6 +5,7 @@ from typing import Any
 
 import aiohttp
 import msgspec
+import orjson
 from opa_client.opa_async import AsyncOpaClient  # type: ignore[import-untyped]
 
 from interlock_core.policy.bundle import ENTRY
@@ -35,6 +36,7 @@ class SocketClient(AsyncOpaClient):  # type: ignore[misc]
             timeout=aiohttp.ClientTimeout(),  # the engine keeps the time
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept-Encoding",),
+            json_serialize=lambda body: orjson.dumps(body).decode(),
             raise_for_status=_keep_error_body,
         )
 

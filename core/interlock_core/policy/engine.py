@@ -11,6 +11,7 @@ from interlock_core.clock import SECOND, format_duration
 from interlock_core.config import Config
 from interlock_core.models.catalogue import Catalogue
 from interlock_core.models.verdict import Verdict
+from interlock_core.policy.analysis.reads import input_reads, pruned
 from interlock_core.policy.answers import outage
 from interlock_core.policy.check import Checked, check
 from interlock_core.policy.client import SocketClient
@@ -28,6 +29,7 @@ class Engine:
         self.revision = checked.bundle.revision
         self.warnings = [warning.shown(checked.folder) for warning in checked.warnings]
         self._opa, self._files = checked.opa, checked.bundle.files()
+        self._reads = input_reads(checked.program)
         self._timeout, self._folder = timeout, folder
         self._client = SocketClient(folder / "socket")
         self.child = Child("opa", self._command, ready=self.healthy, env=environment())
@@ -63,6 +65,7 @@ class Engine:
 
     async def evaluate(self, inputs: list[dict[str, Any]]) -> list[Verdict]:
         """One verdict for each input, in order. Any failure is a denial, never an exception."""
+        inputs = [pruned(one, self._reads) for one in inputs]
         self._in_flight += 1
         try:
             return await self._evaluate(inputs) if inputs else []

@@ -24,6 +24,7 @@ from interlock_core.models.outcome import Outcome
 
 log = logging.getLogger(__name__)
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _DEEPEST = 4  # a result may hold itself
 
 
@@ -111,6 +112,8 @@ def _drained(value: Any, depth: int = 0) -> Any:
 
     So it is read in the function's thread and time, and what it raises is the function's.
     """
+    if type(value) in _SCALARS:  # the tests below are slow, and a large result is mostly these
+        return value
     if not depth and inspect.isawaitable(value):
         return _drained_later(value)
     if depth < _DEEPEST:

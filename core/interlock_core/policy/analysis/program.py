@@ -21,7 +21,7 @@ from interlock_core.policy.answers import KINDS
 class Program:
     def __init__(self, binary: Path, files: dict[str, str]) -> None:
         """`files` is Rego that OPA has already found to parse."""
-        trees = _parse_all(binary, files)
+        self.trees = trees = _parse_all(binary, files)
         self.packages = {file: package_of(tree) for file, tree in trees.items()}
         self.package_lines: dict[str, int] = {
             file: tree["package"]["location"]["row"] for file, tree in trees.items()

@@ -114,14 +114,20 @@ def rule_names(tree: Node) -> set[str]:
     return {rule["head"]["ref"][0]["value"] for rule in tree.get("rules", ())}
 
 
+def imports_of(tree: Node) -> dict[str, Name]:
+    found = {}
+    for imported in tree.get("imports", ()):
+        path = tuple(step["value"] for step in imported["path"]["value"])
+        if path[0] in ("data", "input"):
+            found[imported.get("alias") or path[-1]] = path
+    return found
+
+
 def read_rules(file: str, tree: Node, siblings: set[str]) -> Iterator[Rule]:
     """`siblings` are the names of the package's rules, in this file and in others."""
     package = package_of(tree)
     names: dict[str, Name] = {name: ("data", *package, name) for name in siblings}
-    for imported in tree.get("imports", ()):
-        path = tuple(step["value"] for step in imported["path"]["value"])
-        if path[0] in ("data", "input"):
-            names[imported.get("alias") or path[-1]] = path
+    names |= imports_of(tree)
     for first in tree.get("rules", ()):
         node = first
         while node:
