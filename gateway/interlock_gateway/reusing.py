@@ -1,6 +1,5 @@
 """Reusable approvals as people see them: what a vote would grant, and what is in force."""
 
-from collections.abc import Iterable
 from typing import Any, NotRequired
 
 import orjson
@@ -16,6 +15,8 @@ from interlock_core.models.verdict import Requirement
 from interlock_core.store import Store, Transaction
 from interlock_core.store.actions import grants
 from interlock_gateway import access
+
+_READ_AT_ONCE = 100
 
 
 class GrantView(TypedDict):
@@ -65,11 +66,14 @@ def _may_end(caller: Credential, grant: Grant) -> bool:
 async def page_of(store: Store, caller: Credential, cursor: str | None, limit: int) -> GrantPage:
     if caller.kind != "human":
         raise Forbidden("only people read reusable approvals")
-    found = [
-        held
-        for held in await grants.in_force(store.database, store.now())
-        if _may_see(caller, held.grant) and (cursor is None or held.grant.id < cursor)
-    ]
+    ids = [each for each, _ in await grants.uses_in_force(store.database, store.now(), cursor)]
+    found: list[grants.GrantBalance] = []
+    step = max(limit + 1, _READ_AT_ONCE)
+    for some in (ids[start : start + step] for start in range(0, len(ids), step)):
+        read = await grants.with_ids(store.database, some)
+        found += [read[each] for each in some if _may_see(caller, read[each].grant)]
+        if len(found) > limit:
+            break
     following = found[limit - 1].grant.id if len(found) > limit else None
     return {"items": await _views(store, caller, found[:limit]), "next": following}
 
@@ -93,13 +97,14 @@ async def end(store: Store, caller: Credential, grant_id: str) -> GrantView:
 
 
 async def _views(
-    store: Store, caller: Credential, found: Iterable[grants.GrantBalance]
+    store: Store, caller: Credential, found: list[grants.GrantBalance]
 ) -> list[GrantView]:
     definitions, shown = (await store.catalogue()).actions, []
+    sources = {each.id: each for each in await store.actions(held.grant.source for held in found)}
     for held in found:  # one at a time, since each may bring a megabyte
         shown.append(each := _view(held))
         each["may_end"] = _may_end(caller, held.grant)
-        source = await store.action(held.grant.source)
+        source = sources[held.grant.source]
         params = await store.originals([source.id], [source.params_hash])
         if params and (definition := definitions.get(source.name)):
             values = orjson.loads(params[source.id, source.params_hash])

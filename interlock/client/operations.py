@@ -212,7 +212,7 @@ class Operations:
     def reusable_approvals(self) -> Plan[list[dict[str, Any]]]:
         """Those in force that this person gave, or all of them for an admin or an auditor."""
         found: list[dict[str, Any]] = []
-        query: dict[str, Any] = {}
+        query: dict[str, Any] = {"limit": 200}
         while True:
             page = yield from self._call("GET", "/v1/reusable-approvals", query)
             found += page["items"]

@@ -4,7 +4,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
+from interlock_core.models.action import new_ulid
+from interlock_core.store.actions import grants
 from tests.approvals.shop import POLICY, config_for, end, in_force, pull
 from tests.harness import eventually
 from tests.harness.cluster import Cluster
@@ -50,6 +53,27 @@ def test_one_vote_covers_max_later_actions_and_each_record_cites_it(agent, lead)
     assert lead.get(later[1])["params"] == pull(title="number 1")
     assert agent.events(agent.final(asked), "approval")[0]["grants"][0]["id"] == grant_id
     assert [(each["used"], each["terms"]) for each in in_force(lead)] == [(3, offer)]
+
+
+def test_pages_hold_each_of_a_persons_own_once_among_many_of_others(shop, lead):
+    async def copy(tx, model, count):
+        for _ in range(count):
+            await grants.add(tx, replace(model, id=f"REUSE-{new_ulid(tx.now)}"), "")
+
+    def add_copies(person, count):
+        grant_id = granted(shop.agent(), person)["approval"]["granted"][0]
+        held = shop.in_store(lambda store: grants.with_ids(store.database, [grant_id]))
+        shop.in_store(lambda store: store.transact(copy, held[grant_id].grant, count))
+
+    for person, count in ((lead, 2), (shop.person("lead"), 120), (lead, 1)):
+        add_copies(person, count)
+    pages, query = [], {"limit": 2}
+    while query.get("cursor", True):
+        page = lead.http.get("/v1/reusable-approvals", params=query).json()
+        pages.append([each["id"] for each in page["items"]])
+        query["cursor"] = page["next"]
+    ids = [each for page in pages for each in page]
+    assert (list(map(len, pages)), ids) == ([2, 2, 1], sorted(set(ids), reverse=True))
 
 
 def test_only_what_is_alike_is_covered(shop, agent, lead):

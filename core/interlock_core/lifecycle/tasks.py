@@ -31,7 +31,7 @@ async def close(tx: Transaction, task_id: str, by: Credential) -> Task:
     actions = await tx.actions(await tasks.unfinished_actions(tx.sql, task_id))
     waiting = [action for action in actions.values() if not (action.claim or action.ending)]
     await cancel_all(tx, waiting, by, f"its task was closed by {by.holder}")
-    await grants.end_all(tx, "its task was closed", lambda grant: grant.task == task_id)
+    await grants.end_those_of_task(tx, task_id)
     task.closed_at = tx.now
     await tasks.save(tx, task)
     await tasks.forget_soon(tx, task_id)

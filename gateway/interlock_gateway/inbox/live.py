@@ -25,8 +25,7 @@ class Listing(NamedTuple):
 
 async def listing(store: Store, name: str) -> Listing:
     if name == "reusable":
-        in_force = await grants.in_force(store.database, store.now())
-        return Listing(name, fingerprint([[each.grant.id, each.used] for each in in_force]))
+        return Listing(name, fingerprint(await grants.uses_in_force(store.database, store.now())))
     if name == "queue":
         # Each change replaces the event. Another gateway's version differs, which costs a fetch.
         changed = store.wakeups.queue_changed

@@ -8,11 +8,12 @@ from msgspec import json
 from interlock_core.models.act import Act
 from interlock_core.models.action import Grant, Subject
 from interlock_core.models.credential import Credential, folded
-from interlock_core.store.databases.database import Reader
+from interlock_core.store.databases.database import Reader, Row
 from interlock_core.store.evidence import ledger
 from interlock_core.store.rows import encode
 from interlock_core.store.transaction import Transaction
 
+_IN_FORCE = "until > ? AND ended IS NULL"
 _decode = json.Decoder(Grant).decode
 
 
@@ -33,12 +34,18 @@ async def with_ids(reader: Reader, ids: Iterable[str]) -> dict[str, GrantBalance
 
 async def in_force(reader: Reader, now: int) -> list[GrantBalance]:
     """Newest first."""
-    return await _read(reader, "until > ? AND ended IS NULL ORDER BY id DESC", now)
+    return await _read(reader, f"{_IN_FORCE} ORDER BY id DESC", now)
+
+
+async def uses_in_force(reader: Reader, now: int, before: str | None = None) -> list[Row]:
+    """The id and the uses of each, newest first. Sorted here, so that no ended one is read."""
+    rows = await reader.all(f"SELECT id, used FROM grants WHERE {_IN_FORCE}", now)
+    return sorted((tuple(row) for row in rows if not before or row[0] < before), reverse=True)
 
 
 async def with_room(tx: Transaction, likeness: str) -> list[GrantBalance]:
     """Soonest to expire first."""
-    where = "likeness = ? AND until > ? AND ended IS NULL AND used < most ORDER BY until"
+    where = f"likeness = ? AND {_IN_FORCE} AND used < most ORDER BY until"
     return await _read(tx.sql, where, likeness, tx.now)
 
 
@@ -67,8 +74,17 @@ async def end_all(tx: Transaction, why: str, where: Callable[[Grant], bool]) -> 
             await end(tx, held, why)
 
 
+async def end_those_of_task(tx: Transaction, task_id: str) -> None:
+    given_in_it = "source IN (SELECT id FROM actions WHERE task = ?)"
+    await _end_those(tx, "its task was closed", given_in_it, task_id)
+
+
+async def _end_those(tx: Transaction, why: str, where: str, value: object) -> None:
+    for held in await _read(tx.sql, f"{where} AND {_IN_FORCE} ORDER BY id DESC", value, tx.now):
+        await end(tx, held, why)
+
+
 async def erase(tx: Transaction, action_ids: list[str]) -> None:
     """Nobody could read what they grant any more, and a likeness could confirm a guess."""
-    sources = set(action_ids)
-    await end_all(tx, "the approved action was erased", lambda grant: grant.source in sources)
+    await _end_those(tx, "the approved action was erased", "source IN ?", action_ids)
     await tx.sql.all("UPDATE grants SET likeness = '' WHERE source IN ?", action_ids)
