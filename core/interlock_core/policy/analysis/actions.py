@@ -1,6 +1,6 @@
 """The actions that a policy is checked against, including those that are not known yet."""
 
-from functools import reduce
+from functools import cache, reduce
 
 from interlock_core.catalogue.definitions import server_of
 from interlock_core.config import Config
@@ -23,6 +23,8 @@ class Actions:
         listed = {server_of(config, name) for name in self.shapes}
         self._silent_servers = config.mcp.keys() - listed
         self._functions_listed = any(one.settles_params for one in catalogue.actions.values())
+        # Many rules ask the same, and each answer takes a pass over all the actions.
+        self._admitted, self._shape_at = cache(self._find_admitted), cache(self._find_shape)
 
     def may_come(self, name: str) -> bool:
         """An MCP server's tools come and go, and that must not stop a policy from loading."""
@@ -50,6 +52,9 @@ class Actions:
         )
 
     def admitted(self, premises: Premises) -> dict[str, Shape]:
+        return self._admitted(Premises(actions=premises.actions))
+
+    def _find_admitted(self, premises: Premises) -> dict[str, Shape]:
         return {name: shape for name, shape in self.shapes.items() if premises.admits(name)}
 
     def reaching(self, premises: Premises) -> dict[str, Shape]:
@@ -71,6 +76,9 @@ class Actions:
         return not all(shape.promises(path, premises.present, not_null) for shape in having)
 
     def shape_at(self, path: InputPath, premises: Premises) -> Shape:
+        return self._shape_at(path, Premises(actions=premises.actions))
+
+    def _find_shape(self, path: InputPath, premises: Premises) -> Shape:
         shapes = [shape.within(path) for shape in self.admitted(premises).values()]
         if not shapes or self.any_unknown(premises):
             shapes.append(self.unknown.within(path))

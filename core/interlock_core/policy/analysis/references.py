@@ -97,9 +97,9 @@ def _check_field(
     shapes = list(admitted.values())
     if not shapes or actions.any_unknown(premises):
         shapes.append(actions.unknown)
-    reach = max(shape.possible(path) for shape in shapes)
-    if reach == len(path):
+    if any(shape.possible(path) == len(path) for shape in shapes):
         return
+    reach = max(shape.possible(path) for shape in shapes)
     wrong = str(path[reach])
     known = {name for shape in shapes for name in shape.names_at(path[:reach])}
     cause = ""

@@ -28,6 +28,8 @@ def check_requirements(
 
 
 def _problems(needed: Requirement, schemas: list[Schema]) -> Iterator[str]:
+    if not (needed.amend or needed.reusable):
+        return
     names = {name for schema in schemas for name in schema.get("properties", ())}
     for key, paths in (("amend", needed.amend), ("same", needed.reusable and needed.reusable.same)):
         for path in paths or ():
