@@ -16,6 +16,8 @@ _SIGN_OF_LINK = re.compile(
     | \d(?:[.\u3002]\d{{1,3}}){{3}}""",
     re.VERBOSE,
 )
+# A part of each sign above, or what could decode to one. Most words have none.
+_MAY_HOLD_LINK = re.compile(r"[/\\:%&\x80-\U0010ffff]|\.\w")
 _PLAIN_LINK = re.compile(r"(?:https?://)?([a-z0-9.-]+(?::\d+)?)([/?#].*)?", re.I | re.ASCII)
 
 
@@ -23,8 +25,7 @@ def links_in(text: str) -> list[str]:
     """Each as it is written, without the punctuation around it."""
     quoted = [double or single for double, single in _ATTRIBUTE.findall(text)]
     words = dict.fromkeys(_ATTRIBUTE.sub('"href"', text).split())
-    marked = (word for word in words if not word.isalnum() or not word.isascii())
-    found = (link for word in marked for link in _links_in_word(word))
+    found = (link for word in filter(_MAY_HOLD_LINK.search, words) for link in _links_in_word(word))
     return list(dict.fromkeys([*found, *filter(_is_link, map(_bare, quoted))]))
 
 

@@ -18,8 +18,8 @@ class Form(NamedTuple):
 
 
 def forms_to_remember(value: str) -> Iterator[Form]:
-    yield Form("value", exact(value))
-    if (link := link_form(value)) != exact(value):
+    yield Form("value", written := exact(value))
+    if (link := link_form(value)) != written:
         yield Form("link", link)
 
 

@@ -61,6 +61,6 @@ def loose_parts(text: str) -> set[str]:
     marked = (word for word in words if "@" in word or "://" in word)
     found = {text, *words, *(each for word in marked for each in _LINK_OR_ADDRESS.findall(word))}
     for separators in _FINER_AND_FINER:
-        pieces = {part for piece in pieces for part in separators.split(piece)}
+        pieces = {part for each in pieces if not each.isalnum() for part in separators.split(each)}
         found |= pieces
-    return {_NOT_ALPHANUMERIC.sub("", piece) for piece in found}
+    return {each if each.isalnum() else _NOT_ALPHANUMERIC.sub("", each) for each in found}
