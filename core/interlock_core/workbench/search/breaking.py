@@ -16,6 +16,7 @@ from interlock_core.workbench.search.space import Input, Space
 PATIENCE = MINUTE
 _ROUND = 100
 _AHEAD = 4  # rounds with OPA at one time
+_SENDING_SECONDS = 0.001  # drawing holds the event loop, so a round must leave before the next
 _MOST_SHRINKS = 100
 
 Holds = Callable[[Verdict], bool]
@@ -43,6 +44,7 @@ async def search(engine: Engine, space: Space, holds: Holds, effort: SearchOptio
         if inputs:
             asked.append((inputs, asyncio.create_task(verdicts_of(engine, inputs))))
             tried += len(inputs)
+            await asyncio.sleep(_SENDING_SECONDS)
             if explorer.kept and len(asked) < _AHEAD:
                 continue
         if not asked:

@@ -177,6 +177,8 @@ class Domain:
         return next(iter(self.values), ABSENT)
 
     def _form_of(self, value: dict[str, Any]) -> dict[str, "Domain"]:
+        if len(self.objects) == 1:
+            return self.objects[0]
         return max(self.objects, key=lambda members: len(members.keys() & value.keys()))
 
     def drawn(self, chance: random.Random, aim: Aim) -> Any:
@@ -267,6 +269,8 @@ def size(value: Any) -> tuple[int, float, float]:
 
 
 def _present(members: dict[str, Any]) -> dict[str, Any]:
+    if ABSENT not in members.values():
+        return members
     return {name: value for name, value in members.items() if value is not ABSENT}
 
 
