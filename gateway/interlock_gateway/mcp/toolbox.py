@@ -1,5 +1,6 @@
 """The catalogue as MCP tools."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from interlock._shared.tools import STATUS_TOOL, tool_names, tool_schema
@@ -52,8 +53,11 @@ class Toolbox:
         return self.tools.get(self.names.get(action, ""))
 
     def listing(self, caller: Credential) -> list[dict[str, Any]]:
-        offered = (self.names[each.name] for each in self.catalogue.listed_for(caller))
-        return [*(_listed(name, self.tools[name]) for name in offered), _STATUS]
+        return [*(self._listed[each.name] for each in self.catalogue.listed_for(caller)), _STATUS]
+
+    @cached_property
+    def _listed(self) -> dict[str, dict[str, Any]]:
+        return {tool.definition.name: _listed(name, tool) for name, tool in self.tools.items()}
 
 
 def _request_id(definition: Definition) -> str | None:
