@@ -1,6 +1,5 @@
 """For commands that work on the store directly, as an operator, with or without a gateway."""
 
-import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -23,6 +22,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def with_store(work: Callable[["Store"], Awaitable[T]], *, may_create: bool = False) -> T:
+    import asyncio  # a command that only calls the gateway starts sooner without it
+
     from interlock_core.config import load_config
     from interlock_core.store import open_store
 
