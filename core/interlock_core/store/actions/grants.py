@@ -8,7 +8,7 @@ from msgspec import json
 from interlock_core.models.act import Act
 from interlock_core.models.action import Grant, Subject
 from interlock_core.models.credential import Credential, folded
-from interlock_core.store.databases.database import Reader, Row
+from interlock_core.store.databases.database import Reader
 from interlock_core.store.evidence import ledger
 from interlock_core.store.rows import encode
 from interlock_core.store.transaction import Transaction
@@ -37,10 +37,12 @@ async def in_force(reader: Reader, now: int) -> list[GrantBalance]:
     return await _read(reader, f"{_IN_FORCE} ORDER BY id DESC", now)
 
 
-async def uses_in_force(reader: Reader, now: int, before: str | None = None) -> list[Row]:
+async def uses_in_force(
+    reader: Reader, now: int, before: str | None = None
+) -> list[tuple[str, int]]:
     """The id and the uses of each, newest first. Sorted here, so that no ended one is read."""
     rows = await reader.all(f"SELECT id, used FROM grants WHERE {_IN_FORCE}", now)
-    return sorted((tuple(row) for row in rows if not before or row[0] < before), reverse=True)
+    return sorted(((id_, used) for id_, used in rows if not before or id_ < before), reverse=True)
 
 
 async def with_room(tx: Transaction, likeness: str) -> list[GrantBalance]:
