@@ -65,7 +65,8 @@ def _paths(tree: Any, starts: list[tuple[str, Name]]) -> Iterator[Name]:
 
 def _reference(node: Node) -> tuple[str, list[Node], list[Node]] | None:
     """Its variable, its steps and any other terms. `object.get(a.b, "c", d)` reads `a.b.c`."""
-    kind, value = node.get("type"), node.get("value") or node.get("terms", [])
+    kind = node.get("type")
+    value: Any = node.get("value", node.get("terms"))
     if kind == "var":
         return value, [], []
     if kind == "ref" and value[0]["type"] == "var":
