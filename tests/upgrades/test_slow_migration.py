@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import signal
@@ -9,6 +10,7 @@ import pytest
 from interlock._shared.jsonio import fingerprint
 from interlock_core.store import upgrading
 from interlock_core.store.actions import idempotency
+from interlock_core.store.databases import sqlite
 from tests.harness import Project
 from tests.harness.postgres import shared_postgres
 from tests.operations.shop import verified_export
@@ -73,5 +75,20 @@ def test_a_migration_shows_progress_and_can_be_killed(
 
     monkeypatch.setattr(upgrading, "_PAGE", 2)
     project.in_store(find_by_keys)
-    assert caplog.messages[-1].endswith("(100%)")
+    assert caplog.messages[-1].endswith("every action is done; saving it")
     verified_export(project, tmp_path / "old")
+
+
+def test_a_second_process_outwaits_a_migration_on_sqlite(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "_LOCK_PATIENCE", -1)
+
+    async def main():
+        first, second = (sqlite.Sqlite(tmp_path / "store.db") for _ in range(2))
+        await first.begin_migration()
+        waiting = asyncio.create_task(second.begin_migration())
+        await asyncio.sleep(0)  # it has now found the store locked
+        await first.commit()
+        await waiting
+        await asyncio.gather(first.close(), second.close())
+
+    asyncio.run(main())

@@ -41,7 +41,7 @@ _codecs = _Codecs()
 
 
 def pack(body: bytes, dictionary_id: int) -> bytes:
-    """Does without a dictionary that is not loaded, as it is once a row has been read with it."""
+    """Uses no dictionary until this thread has loaded that one, as reading a row with it does."""
     return _codecs.loaded.get(dictionary_id, _codecs.plain).compress(body)
 
 

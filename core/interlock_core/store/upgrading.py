@@ -41,7 +41,9 @@ class _Progress:
         self._say(f"it has {total:,} actions; stopping this loses nothing")
 
     def advance(self, done: int) -> None:
-        if done == self._total or time.monotonic() - self._said_at >= _SECONDS_BETWEEN_LINES:
+        if done == self._total:
+            self._say("every action is done; saving it")
+        elif time.monotonic() - self._said_at >= _SECONDS_BETWEEN_LINES:
             self._say(f"{done:,} of {self._total:,} actions ({done * 100 // self._total}%)")
 
     def _say(self, words: str) -> None:

@@ -6,6 +6,7 @@ when there is other work to do meanwhile.
 """
 
 import asyncio
+import math
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -153,13 +154,15 @@ class Sqlite:
             yield _Snapshot(connection)
 
     async def begin(self) -> bytes:
-        await self.begin_migration()
+        await self._lock(clock.now() + _LOCK_PATIENCE)
         state: bytes = _fetch(self._writing, "SELECT doc FROM state")[0][0]
         return state
 
     async def begin_migration(self) -> None:
+        await self._lock(math.inf)  # another process may be migrating a large store
+
+    async def _lock(self, deadline: float) -> None:
         # SQLite's own wait for another process's lock would block the event loop.
-        deadline = clock.now() + _LOCK_PATIENCE
         while True:
             try:
                 self._writing.execute("BEGIN IMMEDIATE")

@@ -131,7 +131,7 @@ async def lines(
     async for page in pages(reader, chosen.positions, on_damage=on_damage):
         done += len(page)
         if form == "srf":
-            yield done, b"".join([entry.body + b"\n" for entry in page])
+            yield done, b"\n".join([*(entry.body for entry in page), b""])
         else:
             yield done, _trace_lines(await traces_of(reader, page, on_damage), form)
     for start in range(0, 0 if form == "srf" else len(chosen.unfinished), _PAGE):

@@ -77,7 +77,7 @@ async def of_action(store: Store, action: Action, fingerprint: str, *, facts: bo
 
 
 async def of_any_action(store: Store, fingerprint: str) -> bytes:
-    """Reads the whole index: one by fingerprint would cost each action scattered writes."""
+    """Reads every fingerprint: an index of them would cost each action scattered writes."""
     sql = "SELECT action_id FROM originals WHERE fingerprint = ? LIMIT 1"
     holders = [action_id for (action_id,) in await store.database.scan(sql, fingerprint)]
     for content in (await store.originals(holders, [fingerprint], with_salt=True)).values():
