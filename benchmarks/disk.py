@@ -102,7 +102,7 @@ def main(only, quick):
     """Measures the store's growth, and fails if an allowed action takes over 3,000 bytes."""
     counts = {"allowed": 20_000, "denied": 10_000, "approved": 1000}
     if quick:
-        counts = {"allowed": 5000, "denied": 1000, "approved": 100}
+        counts = {"allowed": 5000, "denied": 2000, "approved": 300}
     columns = {
         f"{kind.title()}, {database}": sizes
         for database in ([only] if only else ["SQLite", "PostgreSQL"])
