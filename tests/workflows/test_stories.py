@@ -1,6 +1,7 @@
 """A workflow's history tells what became of its actions, and an operator can find it."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -61,6 +62,15 @@ def test_each_of_a_burst_of_approvals_is_written_down_in_one_task(shop, temporal
         assert steps_in(history)[-3:] == ["approval", "policy_eval", "execute"]
         tasks = [e for e in history.events if e.HasField("workflow_task_started_event_attributes")]
         assert len(tasks) <= 2  # one to begin the wait, and one for all that follows the vote
+
+
+def test_steps_that_outlast_the_call_that_woke_them_are_written_down(shop, temporal, target):
+    target.on("/refunds/slow", lambda _: time.sleep(1.3) or Reply())
+    action = shop.agent().submit("refund", refund("large", "slow"))
+    eventually(lambda: temporal.describe(action["id"]))
+    shop.person("approver").approve(action)
+    assert temporal.ended(action["id"]) == "COMPLETED"
+    assert steps_in(temporal.history(action["id"]))[-3:] == ["approval", "policy_eval", "execute"]
 
 
 def test_a_retry_is_in_the_actions_own_workflow(shop, temporal, target):
