@@ -16,6 +16,7 @@ from tests.harness import eventually
 from tests.harness.sinks import Siem
 
 NOT_FINAL = ("running", "pending_approval")
+_ACTIONS_PER_READ = 2000  # the store gives up on a slow read
 
 
 class Sink(Siem):
@@ -129,10 +130,16 @@ def _permits(events, votes):
 def history_of(project, traffic, target, sink):
     """Call it once traffic has stopped."""
     with suppress(AssertionError):  # what is missing then is for the checker to find
-        eventually(lambda: not project.in_store(sinks.lags)[0].records, every=0.3)
+        eventually(lambda: not project.in_store(sinks.lags)[0].records, 120, every=0.3)
     rows = project.in_store(lambda store: store.database.scan("SELECT id, status FROM actions"))
-    ids = [action_id for action_id, _ in rows]
-    originals = project.in_store(lambda store: store.originals(ids, with_salt=True))
+
+    async def salts(store):
+        found = {}
+        for start in range(0, len(rows), _ACTIONS_PER_READ):
+            ids = [action_id for action_id, _ in rows[start : start + _ACTIONS_PER_READ]]
+            originals = await store.originals(ids, with_salt=True)
+            found |= {name: kept[len(kept.rstrip()) :] for (_, name), kept in originals.items()}
+        return found
 
     def printed(*arguments):
         return project.cli(*arguments, text=False, timeout=600).stdout
@@ -141,7 +148,7 @@ def history_of(project, traffic, target, sink):
         *(traffic.requests, traffic.heard, traffic.refused, traffic.approvals, traffic.codes),
         effects=target.log(),
         stored=dict(map(tuple, rows)),
-        salts={name: kept[len(kept.rstrip()) :] for (_, name), kept in originals.items()},
+        salts=project.in_store(salts),
         checkpoint=printed("checkpoint"),
         export=printed("export", "--format", "srf"),
         public_key=printed("pubkey"),

@@ -72,6 +72,9 @@ def run(
         cluster = stack.cluster
         with Traffic(stack.background, cluster, stack.urls, seed=seed, **load) as traffic:
             began = time.monotonic()
+            eventually(
+                traffic.has_run_each_errand, 240
+            )  # so that no feature goes unused by bad luck
             planned = list(itertools.islice(plan(stack.parts, seed, mix, longest), faults))
             _inflict_all(planned, cluster, traffic, actions, at_once, say)
             traffic.stop_asking()
@@ -91,8 +94,9 @@ def run(
 def settle(project, traffic, seconds):
     """Waits that long at most. What is left then is for the checker to find."""
     traffic.stop_asking()
+    pause = 0.3 + traffic.acknowledged / 50_000  # each look reads the whole store
     with suppress(AssertionError):
-        eventually(lambda: traffic.is_quiet() and not unsettled(project), seconds, every=0.3)
+        eventually(lambda: traffic.is_quiet() and not unsettled(project), seconds, every=pause)
 
 
 def _inflict_all(planned, cluster, traffic, actions, at_once, say):

@@ -16,17 +16,17 @@ _REQUESTS_PER_CUSTOMER = 150  # so that some budget is about to run out at every
 
 # An errand is the kinds of request that one caller sends in turn. This many are in each 1,000.
 ERRANDS = {
-    ("allowed",): 673,
+    ("allowed",): 677,
     ("denied",): 100,
     ("budgeted",): 120,
     ("slow",): 20,
-    ("confirmed",): 5,  # as "slow" in all but its `confirm`
+    ("confirmed",): 4,  # as "slow" in all but its `confirm`
     ("idempotent",): 20,
-    ("approved",): 2,
+    ("approved",): 1,
     ("amended",): 2,
-    ("rejected",): 2,
+    ("rejected",): 1,
     ("expired",): 2,
-    ("cancelled",): 2,
+    ("cancelled",): 1,
     # In a task. The mail to a stranger is approved, or still waits when the task is closed.
     ("lookup", "stranger", *["vouched"] * MAILS, "late"): 2,
     ("lookup", "abandoned", *["vouched"] * MAILS, "late"): 2,

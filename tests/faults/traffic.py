@@ -39,6 +39,7 @@ class Traffic:
         self._agent, self._app = project.agent(), project.app()
         self._people = [project.person("finance") for _ in range(scenario.QUORUM)]
         self._asking = True
+        self._kinds_finished = set()
 
     def __enter__(self):
         start = self._background.start
@@ -55,6 +56,9 @@ class Traffic:
     def stop_asking(self):
         self._asking = False
 
+    def has_run_each_errand(self):
+        return len(self._kinds_finished) == len(scenario.ERRANDS)
+
     def is_quiet(self):
         return all(agent.done() for agent in self._agents)
 
@@ -62,7 +66,9 @@ class Traffic:
         ways = {"lookup": self._work_in_a_task, "granting": self._reuse_an_approval}
         while self._asking:
             self.requests += (errand := next(self._errands))
-            await ways.get(errand[0].params["kind"], self._ask_alone)(*errand)
+            kinds = tuple(asked.params["kind"] for asked in errand)
+            await ways.get(kinds[0], self._ask_alone)(*errand)
+            self._kinds_finished.add(kinds)
             await asyncio.sleep(self._pause)
 
     async def _ask_alone(self, asked):
@@ -124,7 +130,7 @@ class Traffic:
         while True:
             page = await self._gateways.insist(request("GET", "/v1/approvals", person.token))
             await asyncio.gather(*(self._decide(person, each) for each in page.json()["items"]))
-            await asyncio.sleep(0.3)
+            await asyncio.sleep(self._wait / 2)
 
     async def _decide(self, person, action):
         """The first person amends what is to be amended, and the last rejects the unapproved."""
