@@ -170,7 +170,7 @@ def no_internal_errors(history):
 def no_sound_request_refused(history):
     for number, code in history.refused:
         if (history.requests[number].params["kind"], code) != ("late", 401):
-            yield f"request {number} was answered with HTTP {code}"
+            yield f"a call for request {number} was answered with HTTP {code}"
 
 
 CHECKS = (

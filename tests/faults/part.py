@@ -14,7 +14,7 @@ from tests.faults.summary import summary
 
 def main(folder, mix, **options):
     gc.set_threshold(50_000, 20, 100)  # nearly all that it makes is kept
-    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # all its children switch less
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # inherited; fewer switches
     outcome = run(
         folder,
         wait=5,  # with less, callers would outrun a busy machine

@@ -1,6 +1,12 @@
-"""What a run did and found, as counts that can be added up over several runs."""
+"""What a run did and found, as counts that can be added up over several runs.
 
+`python -m tests.faults.summary FILE...` prints the totals of the parts' summaries.
+"""
+
+import json
+import sys
 from collections import Counter, defaultdict
+from pathlib import Path
 
 from benchmarks.report import print_table
 from tests.faults import checker
@@ -93,3 +99,7 @@ def print_totals(summaries):
             totals[title].update(rows)
     for title, rows in totals.items():
         print_table([title, "Count"], rows.items())
+
+
+if __name__ == "__main__":
+    print_totals(json.loads(Path(name).read_text()) for name in sys.argv[1:])

@@ -77,13 +77,15 @@ class Traffic:
             return
         if asked.params["kind"] == "cancelled":
             cancel = request("POST", f"/v1/actions/{action['id']}/cancel", token)
-            self._hear(number, await self._gateways.call(cancel))
+            await self._try(number, cancel)
         elif asked.key and number % 20 == 0:  # a needless repeat
-            self._hear(number, await self._gateways.call(self._submission(token, asked)))
+            await self._try(number, self._submission(token, asked))
 
     async def _work_in_a_task(self, lookup, to_stranger, *rest):
         *vouched, late = rest
-        task = await self._as_the_app("/v1/tasks", {"text": f"Write {scenario.PRIVATE}."})
+        opening = request("POST", "/v1/tasks", self._app.token, {"text": scenario.PRIVATE})
+        if not (task := self._body(lookup, await self._gateways.insist(opening))):
+            return
         token = task["token"]
         if await self._ending(token, lookup, await self._ask(token, lookup)) == "executed":
             sent = [await self._ask(token, to_stranger)]
@@ -91,13 +93,9 @@ class Traffic:
             if to_stranger.params["kind"] in scenario.APPROVED:  # or else the closing races them
                 for mail, action in zip((to_stranger, *vouched), sent, strict=True):
                     await self._ending(token, mail, action)
-        await self._as_the_app(f"/v1/tasks/{task['id']}/close")
-        await self._ask(token, late)
-
-    async def _as_the_app(self, path, body=None):
-        response = await self._gateways.insist(request("POST", path, self._app.token, body))
-        assert response.code < 300, response
-        return response.json()
+        closing = request("POST", f"/v1/tasks/{task['id']}/close", self._app.token)
+        if self._body(lookup, await self._gateways.insist(closing)):
+            await self._ask(token, late)
 
     async def _reuse_an_approval(self, granting, *later):
         token = self._agent.token
@@ -106,12 +104,9 @@ class Traffic:
 
     async def _ask(self, token, asked):
         send = self._gateways.insist if asked.key else self._gateways.call
-        response, number = await send(self._submission(token, asked)), asked.params["number"]
-        if action := self._hear(number, response):
-            self.acknowledged += 1
-        elif response:
-            self.refused.append((number, response.code))
-        return action
+        action = self._body(asked, await send(self._submission(token, asked)))
+        self.acknowledged += bool(action)
+        return self._hear(asked.params["number"], action)
 
     def _submission(self, token, asked):
         return submission(token, asked.action, asked.params, wait=self._wait, key=asked.key)
@@ -119,11 +114,9 @@ class Traffic:
     async def _ending(self, token, asked, action):
         """Follows the action to its final status."""
         while action and not action.get("ended_at"):
-            response = await self._gateways.insist(
-                request("GET", f"/v1/actions/{action['id']}?wait={self._wait}", token)
-            )
-            assert response.code < 300, response
-            action = self._hear(asked.params["number"], response)
+            look = request("GET", f"/v1/actions/{action['id']}?wait={self._wait}", token)
+            action = self._body(asked, await self._gateways.insist(look))
+            self._hear(asked.params["number"], action)
         return action and action["status"]
 
     async def _vote(self, person):
@@ -136,7 +129,7 @@ class Traffic:
         """The first person amends what is to be amended, and the last rejects the unapproved."""
         params = action["params"]
         number, kind = params["number"], params["kind"]
-        self.heard.append(Heard(number, action["id"], action["status"]))
+        self._hear(number, action)
         vote = {"reason": "looked at it", "params_hash": action["params_hash"]}
         if kind not in scenario.APPROVED and person is self._people[-1]:
             vote["decision"] = "reject"
@@ -148,12 +141,21 @@ class Traffic:
             yes = Yes(person.name, params["amount"], "params" in vote)
             self.approvals[action["id"]].setdefault(yes, clock.now())
         data = request("POST", f"/v1/approvals/{action['id']}", person.token, vote)
-        self._hear(number, await self._gateways.call(data))
+        await self._try(number, data)
 
-    def _hear(self, number, response):
-        """Returns the action, if that is what the answer is."""
-        if not response or response.code >= 300:
+    async def _try(self, number, data):
+        """For a call that may come too late, and be refused for it."""
+        if (response := await self._gateways.call(data)) and response.code < 300:
+            self._hear(number, response.json())
+
+    def _body(self, asked, response):
+        """A refusal has none, and is noted for the checker."""
+        if response and response.code >= 300:
+            self.refused.append((asked.params["number"], response.code))
             return None
-        action = response.json()
-        self.heard.append(Heard(number, action["id"], action["status"]))
+        return response and response.json()
+
+    def _hear(self, number, action):
+        if action:
+            self.heard.append(Heard(number, action["id"], action["status"]))
         return action
