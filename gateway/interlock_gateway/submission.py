@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from interlock._shared.jsonio import check_limits, parse
+from interlock._shared.jsonio import check_limits, parse_within_limits
 from interlock._shared.text import one_line
 from interlock.errors import InvalidInput
 from interlock_core.models.action import ACTION_ID, MAX_NAME, MAX_REASON
@@ -123,12 +123,16 @@ B = TypeVar("B", bound=Body)
 
 
 def read_body(kind: type[B], data: bytes) -> B:
-    return checked(kind, parse(data))
+    return _validated(kind, parse_within_limits(data))
 
 
 def checked(kind: type[B], value: Any) -> B:
     """For a value that some other front has already parsed."""
     check_limits(value)
+    return _validated(kind, value)
+
+
+def _validated(kind: type[B], value: Any) -> B:
     try:
         return kind.model_validate(value)
     except ValidationError as error:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import jiter
@@ -26,6 +27,12 @@ _ASTRAL_KEY = re.compile(rb'[\xf0-\xf4](?:[^"\\\xf0-\xf4]|\\.)*+":')
 _MARK = b"\0"  # JSON never holds one
 _ALL_BUT_QUOTES_AND_MARKS = bytes(range(1, 256)).replace(b'"', b"")
 
+_LONG_TEXT = 4096
+_BYTES_PER_MEMBER = 64  # with longer ones, scanning the bytes costs more than it saves
+_LONG_WHOLE_FLOAT = re.compile(rb"\.0(?<=\d{16}\.0)")
+_BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_ALL_BUT_QUOTES_AND_BRACKETS = bytes(range(256)).translate(None, b'"[]{}')
+
 
 def parse(data: bytes) -> Any:
     """Refuses what readers disagree on: duplicate keys, NaN and lone surrogates."""
@@ -40,6 +47,43 @@ def parse(data: bytes) -> Any:
         elif re.search(rb"[:,\[]\s*(NaN|-?Infinity)", data):
             cause = f"NaN and Infinity are not JSON ({cause})"
         raise InvalidInput(f"not valid JSON: {cause[:200]}") from None
+
+
+def parse_within_limits(data: bytes) -> Any:
+    """`parse` and `check_limits`. They decide, but many members are tried a quicker way first."""
+    if len(data) > _LONG_TEXT and data.count(b",") > len(data) // _BYTES_PER_MEMBER:
+        with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+            value = orjson.loads(data)
+            written = orjson.dumps(value, option=orjson.OPT_STRICT_INTEGER)
+            outline = _outline(written)
+            # A duplicate key would have been dropped, and its quotes with it.
+            has_all_keys = outline.count(b'"') == _without_escapes(data).count(b'"')
+            if has_all_keys and _is_shallow(outline) and not _may_have_big_float(written):
+                return value
+    check_limits(value := parse(data))
+    return value
+
+
+def _without_escapes(data: bytes) -> bytes:
+    """Each quote that is left begins or ends a string."""
+    if b"\\" in data and b'\\"' in data:  # one byte is far quicker to look for
+        return data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return data
+
+
+def _outline(data: bytes) -> bytes:
+    return _without_escapes(data).translate(_BRACES_AS_BRACKETS, _ALL_BUT_QUOTES_AND_BRACKETS)
+
+
+def _is_shallow(outline: bytes) -> bool:
+    brackets = b"".join(outline.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")  # the innermost level
+    return not brackets
+
+
+def _may_have_big_float(data: bytes) -> bool:
+    return bool((b"+" in data and b"e+" in data) or _LONG_WHOLE_FLOAT.search(data))
 
 
 def check_limits(value: Any, depth: int = 1) -> None:
@@ -93,9 +137,7 @@ def _with_canonical_floats(data: bytes) -> bytes:
 
 def _has_mark_in_string(data: bytes) -> bool:
     """If none is, the quotes between any two marks come in pairs."""
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    quotes = data.translate(None, _ALL_BUT_QUOTES_AND_MARKS)
+    quotes = _without_escapes(data).translate(None, _ALL_BUT_QUOTES_AND_MARKS)
     return quotes.count(b'"') != 2 * quotes.count(b'""')
 
 
