@@ -123,7 +123,7 @@ class Lookup:
 
     async def look_up(self, params: dict[str, Any]) -> Fact:
         try:
-            async with large_answers.timeout(self._lookup.timeout / SECOND):
+            async with large_answers.Timeout(self._lookup.timeout / SECOND):
                 value = _picked(await self.source.fetch(params), self._lookup.pick)
             jsonio.check_limits(value)
             data = jsonio.canonical(value)

@@ -5,9 +5,8 @@ The rest wait in the network's buffers, with their timeouts stopped, so none is 
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from typing import Any
 
 
 class _Place:
@@ -44,15 +43,18 @@ class LargeAnswers:
         return _Place(self._places[name])
 
 
-@asynccontextmanager
-async def timeout(seconds: float) -> AsyncIterator[None]:
+class Timeout:
     """As `asyncio.timeout`, but it does not count the wait for a place."""
-    async with asyncio.timeout(seconds) as running:
-        token = _timeout.set(running)
-        try:
-            yield
-        finally:
-            _timeout.reset(token)
+
+    def __init__(self, seconds: float) -> None:
+        self._running = asyncio.timeout(seconds)
+
+    async def __aenter__(self) -> None:
+        self._token = _timeout.set(await self._running.__aenter__())
+
+    async def __aexit__(self, *error: Any) -> None:
+        _timeout.reset(self._token)
+        await self._running.__aexit__(*error)
 
 
 async def wait_for_place() -> None:

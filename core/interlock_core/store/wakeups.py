@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from copy import copy
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from interlock.errors import Unavailable
 from interlock_core.faults import describe
@@ -161,4 +162,4 @@ class Wakeups:
 def _work(tx: Transaction, action_id: str) -> str | Work:
     action = tx.changed.get(action_id)
     # A copy, since the caller's answer is made from this one while the worker fills that in.
-    return Work(copy(action), tx.kept[action_id]) if action and action.is_new else action_id
+    return Work(replace(action), tx.kept[action_id]) if action and action.is_new else action_id

@@ -15,6 +15,7 @@ from interlock_gateway.api.calls import (
     caller_of,
     documented_body,
     gateway_of,
+    header,
     json_response,
 )
 from interlock_gateway.api.queries import query_of
@@ -63,7 +64,7 @@ _DOCUMENTED_KEY = {
 async def submit(request: Request) -> Response:
     """Asks for an action. Answers when it is final or waits for approval."""
     gateway, caller = gateway_of(request), await caller_of(request)
-    key = request.headers.get("idempotency-key")
+    key = header(request, b"idempotency-key")
     if key and "\x7f" in key:  # such keys are kept for MCP's calls
         raise InvalidInput("an Idempotency-Key has 1 to 255 printable characters")
     (action, result, amended), _ = await gateway.submit(
@@ -71,7 +72,7 @@ async def submit(request: Request) -> Response:
         read_body(Submission, await body_of(request)),
         wait=wait_of(request, 30),
         idempotency_key=key,
-        traceparent=request.headers.get("traceparent"),
+        traceparent=header(request, b"traceparent"),
     )
     return action_response(view(action, result, gateway.config, amended))
 

@@ -6,7 +6,7 @@ import orjson
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from interlock.errors import Forbidden, TooLarge, Unauthenticated
 from interlock_core.models.credential import Credential
@@ -25,6 +25,15 @@ def gateway_of(request: HTTPConnection) -> Gateway:
     return gateway
 
 
+def header(request: HTTPConnection, name: bytes) -> str | None:
+    """`name` is in lower case. Starlette's look-up raises inside itself for each that is absent."""
+    headers: list[tuple[bytes, bytes]] = request.scope["headers"]
+    for each, value in headers:
+        if each == name:
+            return value.decode("latin-1")
+    return None
+
+
 async def caller_of(request: HTTPConnection) -> Credential:
     caller = await any_caller_of(request)
     if caller.kind == "app":
@@ -33,7 +42,7 @@ async def caller_of(request: HTTPConnection) -> Credential:
 
 
 async def any_caller_of(request: HTTPConnection) -> Credential:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    scheme, _, token = (header(request, b"authorization") or "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("send a key as `Authorization: Bearer ...`")
     caller = await gateway_of(request).callers.by_token(token.strip())
@@ -56,15 +65,15 @@ AnyCaller = Annotated[Credential, Depends(_AnyBearer(scheme_name="key"))]
 
 
 async def body_of(request: Request, limit: int = MAX_BODY) -> bytes:
-    declared = request.headers.get("content-length", "0")
+    declared = header(request, b"content-length") or "0"
     body = bytearray()
     if len(declared) < 12 and int(declared) <= limit:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                break
-        else:
-            return bytes(body)
+        while len(body) <= limit:
+            if (message := await request.receive())["type"] != "http.request":
+                raise ClientDisconnect
+            body += message.get("body", b"")
+            if not message.get("more_body") and len(body) <= limit:
+                return bytes(body)
     size = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit // 1024} KiB"
     raise TooLarge(f"the body is over {size}")
 

@@ -72,7 +72,7 @@ class HttpExecutor:
         options = {"timeout": self._connecting, "middlewares": self._middlewares}
         try:
             async with (
-                large_answers.timeout(self._timeout / SECOND),
+                large_answers.Timeout(self._timeout / SECOND),
                 client.send(self._session, self._signer, signed, **options) as response,
             ):
                 start = await client.read_start(response, arrived)
