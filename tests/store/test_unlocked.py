@@ -10,7 +10,7 @@ from benchmarks.distance import Distance
 from interlock_core.clock import SECOND, rfc3339
 from interlock_core.models.action import Subject
 from interlock_core.store.actions.queue import Queue
-from interlock_core.store.control import halts
+from interlock_core.store.control import halts, roster
 from interlock_core.store.evidence import proofs
 from interlock_core.store.identity import credentials
 from interlock_core.store.privacy import holds
@@ -141,3 +141,23 @@ async def test_a_commit_that_waited_long_for_the_lock_goes_by_the_time_when_it_g
         claiming, released_at = await other.store.transact(dawdle)
     await claiming
     assert (await sim.read(action)).claim.at > released_at - SECOND
+
+
+@in_simulator
+async def test_one_worker_gets_all_the_work_until_an_action_is_slow(sim):
+    async def chosen_after(wait):
+        sim.ahead += wait
+        for name in ("b", "a"):
+            await sim.store.transact(roster.report_in, roster.Worker(name, "one", None))
+        sim.ahead += SECOND // 2  # past the time for which the roster is remembered
+
+        async def choices(tx):
+            return {await sim.store.roster.choose(tx) for _ in range(50)}
+
+        return await sim.store.transact(choices)
+
+    await run_one(sim)
+    assert await chosen_after(0) == {"a"}
+    await sim.admit()
+    assert await chosen_after(0) == {"a", "b"}
+    assert await chosen_after(10 * SECOND) == {"a"}  # a long wait says nothing of the workers

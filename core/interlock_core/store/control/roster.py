@@ -4,6 +4,7 @@ import random
 from typing import NamedTuple
 
 from interlock_core.clock import HOUR, SECOND
+from interlock_core.models.action import first_id_at
 from interlock_core.store.databases.database import Database, Reader
 from interlock_core.store.state import State
 from interlock_core.store.transaction import Transaction
@@ -11,6 +12,10 @@ from interlock_core.store.transaction import Transaction
 HEARTBEAT = 2 * SECOND
 SILENCE = 3 * HEARTBEAT
 _REFRESH = SECOND // 4
+# An action still running at this age shows a worker that is busy, lost or held up by its target.
+# One that is much older may only be waiting for a retry or a confirmation.
+_SLOW, _LONG_AGO = SECOND // 4, 5 * SECOND
+_ANY_SLOW = "SELECT 1 FROM actions WHERE status = 'running' AND id > ? AND id < ? LIMIT 1"
 
 
 class Worker(NamedTuple):
@@ -34,6 +39,7 @@ class Roster:
         self.own_id: str | None = None
         """The worker in this process, if there is one."""
         self._alive: list[Worker] = []
+        self._any_slow = False
         self._read_at = 0
 
     async def alive(self, reader: Reader | None = None) -> list[Worker]:
@@ -44,14 +50,21 @@ class Roster:
         return [Worker(*row) for row in rows]
 
     async def choose(self, tx: Transaction) -> str | None:
-        """A worker that a message can reach. With none, work is left due for the sweep."""
+        """A worker that a message can reach. With none, work is left due for the sweep.
+
+        While one keeps up, every process chooses that one. Sharing out would halve each batch,
+        and two workers that seal at once must take turns at the ledger's head.
+        """
         if self.own_id or self._database.dialect == "sqlite":
             return self.own_id
         if abs(tx.now - self._read_at) > _REFRESH or not self._alive:
             self._alive, self._read_at = await self.alive(tx.reader), tx.now
+            ages = first_id_at(tx.now - _LONG_AGO), first_id_at(tx.now - _SLOW)
+            self._any_slow = len(self._alive) > 1 and bool(await tx.reader.all(_ANY_SLOW, *ages))
         fit = [worker for worker in self._alive if worker.catalogue == tx.state.catalogue]
         fit = [worker for worker in fit if not worker.problem] or fit
-        return random.choice(fit).id if fit else None
+        ids = [worker.id for worker in fit]
+        return random.choice(ids) if ids and self._any_slow else min(ids, default=None)
 
 
 async def report_in(tx: Transaction, worker: Worker) -> None:
