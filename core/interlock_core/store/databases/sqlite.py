@@ -192,8 +192,15 @@ class Sqlite:
 
     def _copy_log(self, changes: int) -> None:
         """Beside the commits, or the one that finds the log full would stall everyone for it."""
-        with suppress(sqlite3.Error), closing(self.connect()) as connection:
-            connection.executescript("PRAGMA fullfsync = ON; PRAGMA wal_checkpoint(PASSIVE)")
+        with (
+            suppress(sqlite3.Error),
+            closing(self.connect()) as reading,
+            closing(self.connect()) as copying,
+        ):
+            # Before SQLite 3.51.3, a copy loses commits if the log starts again just as it begins
+            # (the "WAL-reset bug"). An open read holds off either that or the copy.
+            reading.executescript("BEGIN; PRAGMA schema_version")
+            copying.executescript("PRAGMA fullfsync = ON; PRAGMA wal_checkpoint(PASSIVE)")
         self._copied_at = changes
 
     async def commit_if_unchanged(
