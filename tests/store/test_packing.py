@@ -3,13 +3,15 @@
 import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import asyncpg
 import orjson
 import pytest
 import zstandard
 
-from interlock_core.store import open_store
+from interlock_core.models.outcome import Content
+from interlock_core.store import open_store, packing
 from interlock_core.store.evidence import dictionaries
 from interlock_core.store.packing import Damaged
 from interlock_core.store.rows import read_record, read_traces
@@ -66,14 +68,34 @@ async def test_rows_shrink_with_a_dictionary_and_any_process_reads_them_all(sim)
 
 @pytest.mark.parametrize("folder", ["sqlite"], indirect=True)
 @in_simulator
-async def test_a_damaged_dictionary_is_named_and_stops_no_new_record(sim):
+async def test_a_dictionary_that_was_rolled_back_packs_no_row(sim):
+    await some_actions(sim, 45 - (await sim.store.state()).size)
+
+    async def train_and_fail(tx):
+        # The same pieces with other statistics, as a few more rows often give.
+        with patch.object(packing, "LEVEL", 19):
+            await dictionaries.prepare(tx)
+        assert tx.state.dictionary
+        raise LookupError
+
+    with pytest.raises(LookupError):
+        await sim.store.transact(train_and_fail)
+    await sim.store.transact(dictionaries.prepare)
+    actions = await some_actions(sim, 3)
+    assert elsewhere(sim, lambda store: store.action(actions[-1].id)) == actions[-1]
+
+
+@pytest.mark.parametrize("folder", ["sqlite"], indirect=True)
+@in_simulator
+async def test_a_dictionary_has_a_spare_and_the_loss_of_both_stops_no_new_record(sim):
     actions = await some_actions(sim, 50)
     dictionary = (await sim.store.state()).dictionary
 
-    async def damage(tx):
-        ((body,),) = await tx.sql.all("SELECT body FROM dictionaries")
-        await tx.sql.all("DROP TRIGGER dictionaries_never_change")
-        await tx.sql.all("UPDATE dictionaries SET body = ?", body[:-9] + bytes(5) + body[-4:])
+    async def damage(tx, row_id):
+        ((body,),) = await tx.sql.all("SELECT body FROM dictionaries WHERE id = ?", row_id)
+        await tx.sql.all("DROP TRIGGER IF EXISTS dictionaries_never_change")
+        spoilt = body[:-9] + bytes(5) + body[-4:]
+        await tx.sql.all("UPDATE dictionaries SET body = ? WHERE id = ?", spoilt, row_id)
 
     async def go_on(store):
         with pytest.raises(Damaged, match=f"needs the dictionary {dictionary}, which is lost"):
@@ -81,5 +103,21 @@ async def test_a_damaged_dictionary_is_named_and_stops_no_new_record(sim):
         sim.store = store
         assert {action.status for action in await some_actions(sim, 15)} == {"executed"}
 
-    await sim.store.transact(damage)
+    await sim.store.transact(damage, dictionary)
+    assert elsewhere(sim, lambda store: store.action(actions[-1].id)) == actions[-1]
+    await sim.store.transact(damage, -dictionary)
     elsewhere(sim, go_on)
+
+
+@in_simulator
+async def test_originals_whose_fingerprints_end_alike_are_both_kept(sim):
+    """An agent could search for such a pair in 0.1.0, which had no salts."""
+    (action,) = await some_actions(sim, 1)
+    names = [f"sha256:{start}{'0' * 63}" for start in "ab"]
+
+    async def keep(tx):
+        for name in names:
+            tx.keep(action.id, Content(b"{}", name))
+
+    await sim.store.transact(keep)
+    assert len(await sim.store.originals([action.id], names)) == 2

@@ -30,7 +30,7 @@ class _Codec:
 
 
 class _Codecs(threading.local):
-    """Threads may not share one. Stores may, since a dictionary's id is a hash of its content."""
+    """Threads may not share one. Stores may, since a dictionary's id is drawn at random."""
 
     def __init__(self) -> None:
         self.plain = _Codec(None)
@@ -61,16 +61,22 @@ async def unpack(reader: Reader, stored: bytes, what: str, which: object) -> byt
     )
 
 
+def ids_of_copies(dictionary_id: int) -> list[int]:
+    """A dictionary is stored twice, since thousands of rows depend on it."""
+    return [dictionary_id, -dictionary_id]
+
+
 async def load(reader: Reader, dictionary_id: int) -> _Codec | None:
     if dictionary_id == NO_DICTIONARY:
         return _codecs.plain
     loaded = _codecs.loaded
     if dictionary_id not in loaded:
-        sql = "SELECT body FROM dictionaries WHERE id = ?"
-        for (stored,) in await reader.all(sql, dictionary_id):
-            if len(loaded) >= _MOST_LOADED:
-                del loaded[next(iter(loaded))]
+        sql = "SELECT body FROM dictionaries WHERE id IN ?"
+        for (stored,) in await reader.all(sql, ids_of_copies(dictionary_id)):
             with suppress(*_DAMAGE):
                 content = _codecs.plain.decompress(stored)
                 loaded[dictionary_id] = _Codec(zstandard.ZstdCompressionDict(content))
+                break
+        if len(loaded) > _MOST_LOADED:
+            del loaded[next(iter(loaded))]
     return loaded.get(dictionary_id)

@@ -3,6 +3,7 @@
 They hold only pieces of what is kept for good in any case, and are never changed or deleted.
 """
 
+import secrets
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +18,7 @@ _RECORDS = 200  # to train on, with their actions and traces
 _FEWEST_SAMPLES = 100
 _LARGEST_SAMPLE = 8192
 _SIZE = 16 * 1024
+_IDS = range(2**15, 2**31)  # those that Zstandard does not reserve
 _SMALL = f"length(body) < {_LARGEST_SAMPLE}"
 _LATEST = f"SELECT action_id, body FROM records WHERE position >= ? AND {_SMALL}"
 _THEIR_ROWS = f"""SELECT body FROM (
@@ -40,11 +42,17 @@ async def _train(tx: Transaction) -> None:
             samples.append((await packing.unpack(tx.sql, stored, "row", ""))[:_LARGEST_SAMPLE])
     if len(samples) < _FEWEST_SAMPLES:
         return
+    # Zstandard's own id is a hash of only part of a dictionary. One that was rolled back, and is
+    # still loaded, would often share it with the next, and pack rows that nobody else could read.
+    dictionary_id = secrets.choice(_IDS)
     with suppress(zstandard.ZstdError):
-        trained = zstandard.train_dictionary(_SIZE, samples, k=2000, d=8, f=16, level=packing.LEVEL)
-        # If its id is taken, the earlier dictionary of that id serves.
-        await tx.sql.all(
-            "INSERT INTO dictionaries VALUES (?, ?) ON CONFLICT DO NOTHING",
-            *(trained.dict_id(), packing.pack(trained.as_bytes(), packing.NO_DICTIONARY)),
+        trained = zstandard.train_dictionary(
+            _SIZE, samples, k=2000, d=8, f=16, level=packing.LEVEL, dict_id=dictionary_id
         )
-        tx.state.dictionary = trained.dict_id()
+        body = packing.pack(trained.as_bytes(), packing.NO_DICTIONARY)
+        # If its id is taken, the earlier dictionary of that id serves.
+        await tx.sql.many(
+            "INSERT INTO dictionaries VALUES (?, ?) ON CONFLICT DO NOTHING",
+            [(each, body) for each in packing.ids_of_copies(dictionary_id)],
+        )
+        tx.state.dictionary = dictionary_id

@@ -1,9 +1,11 @@
 CREATE TRIGGER dictionaries_never_change BEFORE UPDATE OR DELETE OR TRUNCATE ON dictionaries
 FOR EACH STATEMENT EXECUTE FUNCTION refuse_edit();
 
--- The end of a salted fingerprint tells one action's originals apart, in half the room.
+-- 128 bits tell one action's originals apart, in half the room. Fewer would not: format 1 had no
+-- salts, so an agent could search for two that are alike.
 ALTER TABLE originals DROP CONSTRAINT originals_pkey;
-CREATE UNIQUE INDEX originals_by_action ON originals (action_id, right(fingerprint, 16));
+CREATE UNIQUE INDEX originals_by_action
+ON originals (action_id, substr(sha256(decode(fingerprint, 'escape')), 1, 16));
 
 CREATE TYPE seen_row AS (id text, doc bytea);
 CREATE TYPE new_action AS (
