@@ -54,7 +54,7 @@ def run_part(folder, options, places):
 @click.option("--seed", default=1, help="The first part's. It fixes the requests and the faults.")
 @click.option("--mix", default="all", type=click.Choice(list(MIXES)))
 @click.option("--delay", default=0.0, help="Milliseconds added to a round trip to PostgreSQL.")
-@click.option("--callers", default=448, type=click.IntRange(1), help="In each part.")
+@click.option("--callers", default=768, type=click.IntRange(1), help="In each part.")
 @click.option("--longest", default=4.0, help="The seconds that a fault may last.")
 @click.option("--at-once", default=2, type=click.IntRange(1), help="Faults that may overlap.")
 def main(actions, faults, parts, together, seed, **options):

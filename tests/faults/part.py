@@ -17,7 +17,7 @@ def main(folder, mix, **options):
     os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # inherited; fewer switches
     outcome = run(
         folder,
-        wait=5,  # with less, callers would outrun a busy machine
+        wait=8,  # with less, callers would outrun a busy machine
         say=lambda text: progress(f"{time.strftime('%X')} {text}"),
         on_healed=lambda: print(flush=True),
         mix=MIXES[mix],
