@@ -47,6 +47,11 @@ USES = [
     "import REF as p\nseen := [p, [p | p := 1]]",
     "import input.params\nseen := params.a.b",
     "test_helper := REF\nseen := test_helper",
+    "test_helper(_) := REF\nseen := (test_helper)(1)",
+    "g := REF\nseen := v if v := g with input.params.a.b as input.params.key",
+    "g := REF\nseen := v if v := g with input.params.b.a.b as 1",
+    "g := data.given.a\nseen := v if v := g with data.given as REF",
+    "f(x) := 1\nseen := v if v := f(REF) with f as json.marshal",
     "# METADATA\n# custom: {type: ref, value: x}\nseen := REF",
 ]
 
@@ -96,6 +101,7 @@ def test_opa_sees_the_same_in_a_pruned_input_as_in_the_whole():
         ("deny if input.params.a.b > input.params.c", {"a": {"b": None}, "c": None}),
         ('deny if object.get(input.params, "a", false)', {"a": None}),
         ("deny if input.params.a\ntest_it if deny with input as {}", {"a": None}),
+        ("deny if input.params.a\ntest_it if deny with input.params as {}", {"a": None}),
         ("deny if input.params.a.b\ndeny if count(input.params) > 1", None),
     ],
 )

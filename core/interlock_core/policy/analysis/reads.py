@@ -2,32 +2,29 @@
 
 A missed part could silence a `deny`, so this reads OPA's own parse trees and infers nothing. Each
 mention of `input`, or of a name under which a part of it is imported, keeps all that lies below
-its constant steps. A variable that hides such a name only makes it keep more.
+its constant steps. A variable that hides such a name only makes it keep more. So does a mention in
+a test, which any rule could call.
 """
 
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from interlock_core.policy.analysis.program import Program, is_test
-from interlock_core.policy.analysis.reach import reached_rules
-from interlock_core.policy.analysis.syntax import Name, Node, imports_of
+from interlock_core.policy.analysis.program import Program
+from interlock_core.policy.analysis.syntax import Name, Node, imports_of, rule_names
 
 Reads = dict[str, "Reads"] | None
 """The members of an object that may be read. None means all of the value."""
 
 
 def input_reads(program: Program) -> Reads:
-    used = reached_rules(program, (rule for rule in program.rules if not is_test(rule)))
-    names = {(rule.file, rule.name[0]) for rule in used}
     reads: Reads = {"action": None}  # for the bundle's own references
-    for file, tree in program.trees.items():
+    for tree in program.trees.values():
         imports = imports_of(tree)
-        if "object" in imports or (file, "object") in names:
+        if "object" in imports or "object" in rule_names(tree):
             return None  # `object.get` may not be the builtin
         starts = [(name, path[1:]) for name, path in imports.items() if path[0] == "input"]
-        rules = [r for r in tree.get("rules", ()) if (file, r["head"]["ref"][0]["value"]) in names]
-        for path in _paths(rules, [("input", ()), *starts]):
+        for path in _paths(tree.get("rules"), [("input", ()), *starts]):
             reads = _including(reads, path)
     return reads
 
@@ -52,8 +49,11 @@ def _paths(tree: Any, starts: list[tuple[str, Name]]) -> Iterator[Name]:
             pending += node
         elif not isinstance(node, dict):
             continue
-        elif "with" in node:  # it can replace any function or any part of the input
-            yield ()
+        elif "with" in node:  # what it replaces is not read, and what replaces it is
+            if any(_is_object_get(one["target"]) for one in node["with"]):
+                yield ()
+            pending.append({key: inner for key, inner in node.items() if key != "with"})
+            pending += (one["value"] for one in node["with"])
         elif reference := _reference(node):
             first, steps, others = reference
             constant = [step["value"] for step in takewhile(_is_string, steps)]
@@ -80,7 +80,8 @@ def _reference(node: Node) -> tuple[str, list[Node], list[Node]] | None:
 
 
 def _is_object_get(operator: Node) -> bool:
-    return [step["value"] for step in operator["value"]] == ["object", "get"]
+    steps = operator["value"] if operator["type"] == "ref" else ()
+    return [step["value"] for step in steps] == ["object", "get"]
 
 
 def _is_string(term: Node) -> bool:
