@@ -8,6 +8,7 @@ import pytest
 from starlette.requests import Request
 
 from benchmarks.load import Connection, request, submission
+from interlock_cli.telemetry.metrics import Metrics
 from interlock_core.config.limits import LimitsConfig
 from interlock_gateway.api.problems import problem
 from interlock_gateway.serving import refusals
@@ -31,7 +32,7 @@ def lasting(monkeypatch):
 
 
 @asynccontextmanager
-async def after_a_refusal():
+async def after_a_refusal(wrapped=lambda routes: routes):
     """Yields the refused connection, the server's URL, and the bodies that reach the routes."""
     bodies = []
 
@@ -46,7 +47,7 @@ async def after_a_refusal():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{bound.getsockname()[1]}"
-        async with serving(routes, bound, LimitsConfig()):
+        async with serving(wrapped(routes), bound, LimitsConfig()):
             connection = await Connection.to(url)
             connection.first = await connection.send(REFUSED)
             yield connection, url, bodies
@@ -64,6 +65,24 @@ async def test_a_repeat_gets_the_same_answer_even_if_it_comes_in_pieces():
         answer.headers.pop(b"date", None)
     assert again == in_pieces == connection.first
     assert (again.code, again.headers[b"retry-after"], len(bodies)) == (503, b"1", 1)
+
+
+async def test_a_repeat_is_counted_in_the_metrics():
+    metrics, labels = Metrics(None), {"route": "/v1/actions", "code": "503"}
+    async with after_a_refusal(metrics.counting) as (connection, _, bodies):
+        await connection.send(REFUSED)
+        await connection.send(REFUSED)
+
+    assert len(bodies) == 1
+    assert metrics._registry.get_sample_value("interlock_http_requests_total", labels) == 3
+
+
+async def test_a_short_declared_length_does_not_let_chunks_be_gathered():
+    head = REFUSED.partition(b"\r\n\r\n")[0]
+    async with after_a_refusal() as (connection, _, bodies):
+        answer = await connection.send(head + b"\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")
+
+    assert (answer.code, len(bodies)) == (400, 1)
 
 
 async def test_all_else_reaches_the_routes_whole():

@@ -94,9 +94,14 @@ class Metrics:
                     self._requests.labels(_route_of(scope), message["status"]).inc()
                 await send(message)
 
+            scope["count_repeat"] = self._count_repeat
             await app(scope, receive, sending)
 
         return counted
+
+    def _count_repeat(self, status: int) -> None:
+        """A refusal that its connection gives again, without the app."""
+        self._requests.labels("/v1/actions", status).inc()
 
     async def _scrape(self, _: Request) -> Response:
         if abs(self._store.now() - self._read_at) >= SECOND:  # scrapes must not load the store

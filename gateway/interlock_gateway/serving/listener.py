@@ -133,4 +133,4 @@ def refuse_repeats(scope: Scope, action: str, response: Response) -> None:
     if reference := scope.get("state", {}).get("connection"):
         connection: Connection = reference()
         usual = connection.server_state.default_headers
-        connection.refusals.remember(scope["headers"], action, response, usual)
+        connection.refusals.remember(scope, action, response, usual)

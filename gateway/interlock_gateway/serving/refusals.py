@@ -6,11 +6,13 @@ its queue would never empty. Only a key that the routes have just accepted is ev
 
 import asyncio
 import time
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import NamedTuple
 
 import orjson
 from starlette.responses import Response
+from starlette.types import Scope
 
 from interlock_core.models.action import LARGE
 from interlock_gateway.serving.turnstile import PER_TURN
@@ -19,13 +21,15 @@ Headers = list[tuple[bytes, bytes]]
 
 _FRESH_SECONDS = 0.025  # too soon for a limit to be worth asking again
 _KEPT_SECONDS = 1  # the wait that `Retry-After` asked for
-_MOST_KEPT = 10_000
+_MOST_KEPT = 1000  # a key may be padded to 32 KiB
 _REPEATS_PER_TURN = 1024  # the rest queue, or a faster flood would starve the actions under way
 
 
 class _Refusal(NamedTuple):
     answer: bytes
     at: float
+    status: int
+    counter: Callable[[int], None] | None  # for the metrics, if they are on
 
 
 class Refusals:
@@ -33,7 +37,7 @@ class Refusals:
         self._recent: dict[tuple[bytes, str], _Refusal] = {}
         self._repeated = self._passed = 0  # in this turn of the loop
 
-    def remember(self, headers: Headers, action: str, response: Response, usual: Headers) -> None:
+    def remember(self, scope: Scope, action: str, response: Response, usual: Headers) -> None:
         """`usual` are the headers that the server adds to every answer."""
         if len(self._recent) >= _MOST_KEPT:
             self._recent.clear()
@@ -41,8 +45,9 @@ class Refusals:
         lines = [f"HTTP/1.1 {status.value} {status.phrase}".encode()]
         lines += map(b": ".join, [*usual, *response.raw_headers])
         answer = b"\r\n".join([*lines, b"", response.body])
-        key = next(value for name, value in headers if name == b"authorization")  # as routes do
-        self._recent[key, action] = _Refusal(answer, time.monotonic())
+        key = dict(reversed(scope["headers"]))[b"authorization"]  # the first, as routes take
+        counter = scope.get("count_repeat")
+        self._recent[key, action] = _Refusal(answer, time.monotonic(), status.value, counter)
 
     def forget_old(self) -> None:
         oldest = time.monotonic() - _KEPT_SECONDS
@@ -71,6 +76,8 @@ class Refusals:
             self._passed += 1
             return None
         self._repeated += 1
+        if refusal.counter:
+            refusal.counter(refusal.status)
         return refusal.answer
 
     def _next_turn(self) -> None:
