@@ -19,13 +19,12 @@ class SharedWorkflow:
         while True:
             verdicts = await Shared.policy_eval(None)
             if verdicts.allowed:
-                under_way.append(asyncio.create_task(Shared.execute(verdicts.allowed)))
+                under_way.append(Shared.execute(verdicts.allowed))
             if verdicts.denied:
-                under_way.append(asyncio.create_task(Shared.seal(verdicts.denied)))
+                under_way.append(Shared.seal(verdicts.denied))
             faults += verdicts.faults
             if not verdicts.more_to_come:
                 break
-            await asyncio.sleep(0)  # so that those steps are scheduled ahead of the next wait
 
         # One step's failure must not cut the others short.
         for failure in await asyncio.gather(*under_way, return_exceptions=True):

@@ -25,15 +25,15 @@ class Step(Generic[Takes, Gives]):
     name: str
     gives: type[Gives]
 
-    async def __call__(self, argument: Takes) -> Gives:
-        answer: Gives = await workflow.execute_local_activity(
+    def __call__(self, argument: Takes) -> workflow.ActivityHandle[Gives]:
+        """Starts it at once."""
+        return workflow.start_local_activity(
             self.name,
             argument,
             result_type=self.gives,
             start_to_close_timeout=_LONGEST_STEP,
             retry_policy=_RETRIES,
         )
-        return answer
 
 
 class Shared:

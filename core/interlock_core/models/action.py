@@ -328,7 +328,7 @@ def new_id(now: int) -> str:
 
 def new_ulid(now: int) -> str:
     # ULID.from_timestamp counts up within a millisecond, so one id would give the next away.
-    return str(ULID.from_bytes(now.to_bytes(6) + os.urandom(10)))
+    return str(ULID(now.to_bytes(6) + os.urandom(10)))
 
 
 def first_id_at(instant: int) -> str:

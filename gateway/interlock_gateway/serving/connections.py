@@ -1,11 +1,13 @@
 """One HTTP connection. Uvicorn puts no bound on what a caller sends, or on how slowly."""
 
+import asyncio
 import socket
 import ssl
 import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 
 from uvicorn import Server
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -158,6 +160,8 @@ class Connection(HttpToolsProtocol):
     def _start_request(self) -> None:
         super().on_headers_complete()
         self._requests += 1
+        if self.scope["method"] == "POST" and self.cycle:
+            self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._head_size = 0
@@ -184,6 +188,23 @@ class Connection(HttpToolsProtocol):
     def pause_writing(self) -> None:
         self._turn_began_at = time.monotonic()
         super().pause_writing()
+
+
+class _OneWrite:
+    """Sends an answer's head with its body. Uvicorn would spend a packet on each."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write, self._head, self._is_first = transport.write, b"", True
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        # With a length it is no stream, so its body comes next.
+        if self._is_first and b"\r\ncontent-length:" in data:
+            self._head = data
+        else:
+            self._write(self._head + data)
+            self._head = b""
+        self._is_first = False
 
 
 class _StopParsing(Exception):
