@@ -70,6 +70,12 @@ def test_a_requirement_survives_a_missing_reason_but_not_a_missing_role():
     assert (email.result, email.rule) == ("DENY", "policy_error")
 
 
+@pytest.mark.parametrize("use", ["contains (f)(input.params) if big", "if (f)(input.params)"])
+def test_a_function_is_not_called_by_a_name_in_brackets(use):
+    (error,) = errors(f"{PRELUDE}f(p) := upper(p.note)\ndeny {use}")
+    assert "write `f(...)`" in str(error)
+
+
 WHY = 'sprintf("no: %s", [input.params.note])'
 REFUSED = {
     "whole": "deny contains input.params.note if big",

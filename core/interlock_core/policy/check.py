@@ -22,7 +22,7 @@ from interlock_core.policy.analysis.reach import contexts, replaced_input
 from interlock_core.policy.analysis.references import check_references
 from interlock_core.policy.analysis.requirements import check_requirements
 from interlock_core.policy.analysis.safeguards import Safeguards
-from interlock_core.policy.analysis.structure import RESERVED, check_structure
+from interlock_core.policy.analysis.structure import RESERVED, bracketed_names, check_structure
 from interlock_core.policy.analysis.truths import check_truths
 from interlock_core.policy.bundle import Bundle, bundled_name, source_name
 from interlock_core.policy.data import DataFiles, Unreadable, lookalikes
@@ -94,7 +94,7 @@ def _build(
     _refuse_errors(compile_errors(binary, {bundled_name(n): t for n, t in rego.items()}), folder)
     program, inference, bundle = Program(binary, rego), Inference(), Bundle(source.revision, rego)
     files = DataFiles()
-    _refuse_errors(_load_data(source, program, files), folder)
+    _refuse_errors([*bracketed_names(program), *_load_data(source, program, files)], folder)
     bundle.data = files.data
     for rule in program.deciding:
         bundle.refer_to(rule, inference.of(Frame(program, rule)))

@@ -1,5 +1,6 @@
 """Finds rules that look as if they decide, but would be ignored or could not be read."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from interlock_core.policy.findings import Finding, is_slip_for
 RESERVED = ("interlock", "system")
 
 _COMPUTED = object()
+_BRACKETED_NAME = re.compile(r"[(\s]*\w*\s*\)[)\s]*\(")  # its text may start at the `)`
 
 
 def check_structure(program: Program) -> Iterator[Finding]:
@@ -32,6 +34,15 @@ def check_structure(program: Program) -> Iterator[Finding]:
                 yield _at(rule, "`allow := false` overrules no other `allow`; write `deny if`")
         elif not (rule in used or rule.file in ignored or is_test(rule) or rule.is_else):
             yield from _check_unreached(rule, program, used)
+
+
+def bracketed_names(program: Program) -> Iterator[Finding]:
+    """OPA puts a call such as `(f)(x)` in the wrong place, so it could not be safeguarded."""
+    for rule in program.rules:
+        for term in rule.walk():
+            if term.kind == "call" and _BRACKETED_NAME.match(term.text):
+                problem = f"write `{term.operator}(...)`, with no brackets around its name"
+                yield Finding("error", rule.file, term.line, problem)
 
 
 def _is_futile_veto(rule: Rule, program: Program) -> bool:
