@@ -6,12 +6,15 @@ Run it for each release. Never touch the folder of a version that has been relea
 
 import gzip
 import json
+import os
+import shutil
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 from tests.harness import Project, Reply, Target
-from tests.upgrades import scenario
+from tests.harness.sinks import Siem
+from tests.upgrades import features, scenario
 
 EXPORTED = Path(__file__).parent / "exported"
 FACT = Reply(body={"tier": "gold"})
@@ -41,29 +44,43 @@ def project_in(folder, target, store_url=None):
         }
     """
     target.on("/customer", FACT)
-    env = {"TARGET": target.url, "LOGNAME": "operator"}
+    env = {"TARGET": target.url}
     return Project(folder, config, policy, gateway=scenario.GATEWAY, env=env)
+
+
+def live_through(project):
+    agent, first, second = project.agent(), *map(project.person, ["approver"] * 2)
+    facts = {
+        "tokens": {"agent": agent.token, "second": second.token},
+        "done": agent.submit("refund", **DONE),
+        "waiting": agent.submit("refund", {"order": "waiting", "amount": 200}),
+    }
+    first.approve(facts["waiting"])
+    return facts
 
 
 def record(scratch, exported):
     exported.mkdir(parents=True)
-    with Target() as target, project_in(scratch, target) as project:
-        agent, first, second = project.agent(), *map(project.person, ["approver"] * 2)
-        facts = {
-            "tokens": {"agent": agent.token, "second": second.token},
-            "done": agent.submit("refund", **DONE),
-            "waiting": agent.submit("refund", {"order": "waiting", "amount": 200}),
-        }
-        first.approve(facts["waiting"])
-        project.cli("backup", exported / "backup.zip")
-        project.cli("bundle", "--since", "2020-01-01", "--originals", "-o", exported / "bundle.zip")
-        (exported / "checkpoint.txt").write_text(project.cli("checkpoint").stdout)
-        (exported / "keys.json").write_text(project.cli("pubkey").stdout)
+    with Target() as target, Siem() as siem:
+        project = project_in(scratch, target)
+        features.add_to(project, target, siem)
+        (exported / "root.pem").write_text(features.add_timestamps(project, target))
+        with project:
+            facts = live_through(project)
+            features.live_through(project, target, siem)
+    project.cli("backup", exported / "backup.zip")
+    project.cli("bundle", "--since", "2020-01-01", "--originals", "-o", exported / "bundle.zip")
+    (exported / "checkpoint.txt").write_text(project.cli("checkpoint").stdout)
+    (exported / "keys.json").write_text(project.cli("pubkey").stdout)
     stored = (scratch / ".interlock/interlock.db").read_bytes()
     (exported / "sqlite.db.gz").write_bytes(gzip.compress(stored, mtime=0))
     (exported / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
 
 
 if __name__ == "__main__":
+    os.environ["LOGNAME"] = "operator"  # records name whoever acts on the store
     with tempfile.TemporaryDirectory() as folder:
-        record(Path(folder), EXPORTED / version("interlock"))
+        record(Path(folder), Path(folder, "exported"))
+        destination = EXPORTED / version("interlock")
+        shutil.rmtree(destination, ignore_errors=True)
+        shutil.copytree(Path(folder, "exported"), destination)

@@ -6,6 +6,7 @@ Run it for each release. Never touch the folder of a version that has been relea
 import asyncio
 import gzip
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -17,7 +18,8 @@ from temporalio.client import Client
 from tests.harness import Project, Reply, Target, eventually
 from tests.harness.cluster import Temporal
 from tests.harness.postgres import Postgres
-from tests.upgrades import scenario
+from tests.harness.sinks import Siem
+from tests.upgrades import features, scenario
 
 
 def live_through(project, target):
@@ -44,7 +46,6 @@ def live_through(project, target):
         "tokens": {"agent": agent.token, "first": first.token, "second": second.token},
         "waiting": actions.pop("waiting"),
         "final": {name: agent.final(action) for name, action in actions.items()},
-        "checkpoint": project.cli("checkpoint").stdout,
     }
 
 
@@ -65,7 +66,7 @@ def save(path, data):
 
 
 def record(scratch, kept):
-    with Target() as target, Temporal(scratch / "temporal") as temporal:
+    with Target() as target, Siem() as siem, Temporal(scratch / "temporal") as temporal:
         services = f"""
         [temporal]
         address = "{temporal.address}"
@@ -74,11 +75,15 @@ def record(scratch, kept):
         secret = "whsec_{"A" * 32}"
         """
         config = scenario.config(target.url) + services
-        options = {"gateway": scenario.GATEWAY, "env": {"LOGNAME": "operator"}}
-        with Project(scratch, config, scenario.POLICY, **options) as project:
-            facts = live_through(project, target)
-        names = {action["id"]: name for name, action in facts["final"].items()}
-        names[facts["waiting"]["id"]] = "waiting"
+        project = Project(scratch, config, scenario.POLICY, gateway=scenario.GATEWAY)
+        features.add_to(project, target, siem)
+        facts = {"authority": features.add_timestamps(project, target)}
+        with project:
+            facts |= live_through(project, target)
+            facts["features"] = left = features.live_through(project, target, siem)
+            facts["checkpoint"] = project.cli("checkpoint").stdout
+        actions = facts["final"] | {"waiting": facts["waiting"]} | left["final"] | left["under_way"]
+        names = {action["id"]: name for name, action in actions.items()}
         asyncio.run(save_histories(temporal.address, names, kept / "histories"))
 
     save(kept / "sqlite.db.gz", (scratch / ".interlock/interlock.db").read_bytes())
@@ -90,6 +95,7 @@ def record(scratch, kept):
 
 
 if __name__ == "__main__":
+    os.environ["LOGNAME"] = "operator"  # records name whoever acts on the store
     with tempfile.TemporaryDirectory() as folder:
         record(Path(folder), Path(folder, "kept"))
         destination = scenario.KEPT / version("interlock")

@@ -1,4 +1,7 @@
-"""What users of earlier versions kept: backups, bundles, checkpoints, keys and votes."""
+"""What users of earlier versions kept: backups, bundles, checkpoints, keys and votes.
+
+From 0.2.0 on, `test_kept_features.py` restores the backups and moves the stores.
+"""
 
 import gzip
 import json
@@ -19,9 +22,10 @@ from tests.harness.postgres import shared_postgres
 from tests.operations.shop import refusal, verified_export
 from tests.upgrades import exports, scenario
 
-pytestmark = pytest.mark.parametrize(
+every_version = pytest.mark.parametrize(
     "exported", sorted(exports.EXPORTED.iterdir()), ids=lambda exported: exported.name
 )
+of_0_1_0 = pytest.mark.parametrize("exported", [exports.EXPORTED / "0.1.0"], ids=["0.1.0"])
 
 
 def lay_out_store(exported, folder):
@@ -37,12 +41,14 @@ def editing_store(exported, folder):
         yield db
 
 
+@every_version
 def test_a_bundle_and_a_checkpoint_verify(tmp_path, target, exported):
     trusted = ("--key", exported / "keys.json", "--checkpoint", exported / "checkpoint.txt")
     exports.project_in(tmp_path, target).cli("verify", exported / "bundle.zip", *trusted)
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@of_0_1_0
 def test_a_backup_restores_whole(tmp_path, target, exported, database):
     url = shared_postgres().new_database() if database == "postgres" else None
     project = exports.project_in(tmp_path, target, url)
@@ -53,6 +59,7 @@ def test_a_backup_restores_whole(tmp_path, target, exported, database):
     assert f"sha256:{sha256(original).hexdigest()}" == params_hash
 
 
+@of_0_1_0
 def test_a_moved_store_keeps_its_idempotency_keys_and_votes(tmp_path, target, exported):
     facts = json.loads((exported / "facts.json").read_text())
     lay_out_store(exported, tmp_path)
@@ -66,6 +73,7 @@ def test_a_moved_store_keeps_its_idempotency_keys_and_votes(tmp_path, target, ex
         assert agent.final(facts["waiting"])["status"] == "executed"
 
 
+@every_version
 def test_the_wrong_master_key_upgrades_nothing(tmp_path, target, exported):
     lay_out_store(exported, tmp_path)
     project = exports.project_in(tmp_path, target)
@@ -76,6 +84,7 @@ def test_the_wrong_master_key_upgrades_nothing(tmp_path, target, exported):
     project.cli("pubkey")
 
 
+@of_0_1_0
 def test_a_store_is_not_upgraded_under_an_earlier_worker(tmp_path, target, exported):
     project = exports.project_in(tmp_path, target)
     with editing_store(exported, tmp_path) as db:
@@ -90,6 +99,7 @@ def test_a_store_is_not_upgraded_under_an_earlier_worker(tmp_path, target, expor
     ("reason", "skipped"),
     [("OPA did not answer in time", "unjudged"), ("OPA reported eval_conflict_error", None)],
 )
+@of_0_1_0
 def test_a_denial_in_an_outage_is_not_replayed(tmp_path, target, exported, reason, skipped):
     with editing_store(exported, tmp_path) as db:
         action_id, doc = db.execute("SELECT id, doc FROM actions WHERE position >= 0").fetchone()
@@ -102,6 +112,7 @@ def test_a_denial_in_an_outage_is_not_replayed(tmp_path, target, exported, reaso
     assert entries[action_id].get("skipped") == skipped
 
 
+@of_0_1_0
 def test_sessions_go_on_and_unopened_links_end(tmp_path, target, exported):
     link, session = tickets.Link("revoked", ("admin",)), tickets.Session("key_1")
     with editing_store(exported, tmp_path) as db:
@@ -113,6 +124,7 @@ def test_sessions_go_on_and_unopened_links_end(tmp_path, target, exported):
     assert in_store(lambda store: tickets.find(store.database, tickets.Session, "session"))
 
 
+@of_0_1_0
 def test_what_had_ended_counts_as_delivered_over_mcp(tmp_path, target, exported):
     facts = json.loads((exported / "facts.json").read_text())
     lay_out_store(exported, tmp_path)
