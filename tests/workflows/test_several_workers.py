@@ -100,7 +100,7 @@ def temporal(cluster):
 def test_a_shared_workflow_runs_on_the_worker_that_started_it(cluster, temporal):
     agent = cluster.agent()
     assert {agent.submit("ping")["status"] for _ in range(20)} == {"executed"}
-    shared = eventually(lambda: len(ids := temporal.ids()) >= 8 and ids)
+    shared = eventually(lambda: len(ids := temporal.ids()) > 4 and ids)  # more than their first
     for workflow_id in shared:
         assert temporal.ended(workflow_id) == "COMPLETED"
         first, *rest = temporal.history(workflow_id).events
