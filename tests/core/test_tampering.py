@@ -108,6 +108,7 @@ def test_signals_and_forged_steps_approve_nothing_and_repeat_nothing(temporal, a
         for name in ("look_again", "approve"):
             await client.get_workflow_handle(waiting["id"]).signal(name)
         await client.get_workflow_handle(waiting["id"]).signal("look_again", "approve")
+        await client.get_workflow_handle(waiting["id"]).execute_update("look_again")
         await client.start_workflow(OwnWorkflow.run, id=done["id"], task_queue="interlock")
         runner = UnsandboxedWorkflowRunner()
         async with Worker(client, task_queue="forger", workflows=[Forgery], workflow_runner=runner):

@@ -1,5 +1,6 @@
 """What callers with no key, and careless ones with a key, can take from a gateway."""
 
+import json
 import resource
 import socket
 import ssl
@@ -188,3 +189,15 @@ def test_unfinished_handshakes_and_a_crowd_at_the_metrics_port_stop_nobody(tmp_p
         until_closed(crowd[0]), until_closed(crowd[1])
         assert httpx.get(f"http://127.0.0.1:{metrics}/metrics", timeout=30).is_success
         assert "Traceback" not in it.log
+
+
+def test_a_caller_that_waits_to_be_asked_for_its_body_is_asked(shop, connect):
+    body = json.dumps({"action": "refund", "params": refund("small")}).encode()
+    head = (
+        "POST /v1/actions HTTP/1.1\r\nHost: a\r\nConnection: close\r\nExpect: 100-continue\r\n"
+        f"Authorization: Bearer {shop.agent().token}\r\nContent-Length: {len(body)}\r\n\r\n"
+    )
+    caller = connect(shop.port, head.encode())
+    assert caller.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    caller.sendall(body)
+    assert json.loads(until_closed(caller).partition(b"\r\n\r\n")[2])["status"] == "executed"

@@ -76,6 +76,12 @@ def test_a_function_is_not_called_by_a_name_in_brackets(use):
     assert "write `f(...)`" in str(error)
 
 
+def test_nor_by_a_package_in_brackets():
+    main = "package policies.main\nimport data.lib\ndeny contains (lib).f(input.params) if true"
+    (error,) = errors({"main.rego": main, "lib.rego": "package lib\nf(p) := upper(p.note)"})
+    assert "write `lib.f(...)`" in error
+
+
 WHY = 'sprintf("no: %s", [input.params.note])'
 REFUSED = {
     "whole": "deny contains input.params.note if big",

@@ -82,5 +82,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         record(Path(folder), Path(folder, "exported"))
         destination = EXPORTED / version("interlock")
-        shutil.rmtree(destination, ignore_errors=True)
-        shutil.copytree(Path(folder, "exported"), destination)
+        shutil.copytree(Path(folder, "exported"), destination)  # never over a kept one

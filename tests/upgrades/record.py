@@ -99,5 +99,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         record(Path(folder), Path(folder, "kept"))
         destination = scenario.KEPT / version("interlock")
-        shutil.rmtree(destination, ignore_errors=True)
-        shutil.copytree(Path(folder, "kept"), destination)
+        shutil.copytree(Path(folder, "kept"), destination)  # never over a kept one

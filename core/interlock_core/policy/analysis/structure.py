@@ -15,7 +15,7 @@ from interlock_core.policy.findings import Finding, is_slip_for
 RESERVED = ("interlock", "system")
 
 _COMPUTED = object()
-_BRACKETED_NAME = re.compile(r"[(\s]*\w*\s*\)[)\s]*\(")  # its text may start at the `)`
+_BRACKETED_NAME = re.compile(r"[(\s]*\w*\s*\)[)\s]*[.\w]*\(")  # it may start at the `)`
 
 
 def check_structure(program: Program) -> Iterator[Finding]:
