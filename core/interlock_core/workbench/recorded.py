@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from interlock._shared.jsonio import json_of
 from interlock.errors import InvalidInput
 from interlock_core.models.action import Action
+from interlock_core.models.outcome import Originals
 from interlock_core.models.task import Provenance
 from interlock_core.models.verdict import Verdict
 from interlock_core.policy.inputs import encode, policy_input
@@ -74,7 +75,7 @@ def _fingerprints(action: Action) -> list[str]:
     return list(filter(None, (action.asked_hash, action.context_hash, *(seen and seen[0]))))
 
 
-def _first_input(action: Action, originals: dict[tuple[str, str], bytes]) -> Entry:
+def _first_input(action: Action, originals: Originals) -> Entry:
     first = action.evaluations[0] if action.evaluations else None
     if first is None or not first.asked_policy or first.verdict.is_outage:
         return Skipped(action.id, "unjudged")

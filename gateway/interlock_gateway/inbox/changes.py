@@ -10,6 +10,7 @@ from interlock._shared.jsonio import json_of
 from interlock._shared.text import shortened
 from interlock_core.approvals.wording import CHANGES
 from interlock_core.models.action import Action, Evaluation
+from interlock_core.models.outcome import Originals
 from interlock_core.store import Store
 
 _MOST_SHOWN = 20
@@ -51,7 +52,7 @@ async def changes_to(store: Store, action: Action) -> list[Change]:
     return sorted(found, key=lambda change: -change.at)
 
 
-def _amendments(action: Action, originals: dict[tuple[str, str], bytes]) -> Iterator[Change]:
+def _amendments(action: Action, originals: Originals) -> Iterator[Change]:
     votes = action.amending_votes
     hashes = [*(vote.amendment.replaced for vote in votes if vote.amendment), action.params_hash]
     versions = (orjson.loads(originals.get((action.id, each), b"{}")) for each in hashes)

@@ -114,10 +114,11 @@ class RequestTemplate:
         self._headers = {
             name: _Text(text, vault, _in_header, _header_text) for name, text in headers.items()
         }
-        self._takes_any_params = not (
-            self._body
-            or (http.method == "GET" or http.encoding != "json")
-            or any(text.reads_params for text in (self._url, *self._headers.values()))
+        self._takes_any_params = (
+            self._body is None
+            and http.method != "GET"
+            and http.encoding == "json"
+            and not any(text.reads_params for text in (self._url, *self._headers.values()))
         )
         one, other = (self._address(self._url.fill({}, sample)) for sample in "ab")
         if one.raw_authority != other.raw_authority:
