@@ -90,8 +90,11 @@ class Execute:
                 preview = originals.get((action_id, attempt.preview or ""))
                 surroundings.set(ExecutorContext(show_progress, preview))
                 parsed = parsed or orjson.loads(params)
-                with self._silences.timing(name):
+                began = self._silences.sending(name)
+                try:
                     outcome = await self._registry.perform(name, action_id, parsed)
+                finally:
+                    self._silences.ended(name, began)
                 vault, definition = self._store.vault, self._registry.catalogue.actions.get(name)
                 outcome = memory.with_vouched(vault, attempt.task_id, definition, params, outcome)
             await self._leases.finish(attempt, outcome)

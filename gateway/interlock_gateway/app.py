@@ -33,13 +33,14 @@ from interlock_gateway.serving.turnstile import Turnstile
 _AGENTS_PATHS = ("/v1/actions", "/mcp")  # probes, votes and the halt switch pass a flood by
 
 
-class _App(FastAPI):
-    def __init__(self, **options: Any) -> None:
+class App(FastAPI):
+    def __init__(self, gateway: Gateway, **options: Any) -> None:
         super().__init__(**options)
-        self._turnstile = Turnstile()
+        self.gateway, self._turnstile = gateway, Turnstile()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Asking for an action skips the framework's layers, which cost an eighth of its time."""
+        scope["gateway"] = self.gateway
         if scope["path"].startswith(_AGENTS_PATHS):
             await self._turnstile.enter()
         if scope.get("method") != "POST" or scope["path"] != "/v1/actions":
@@ -70,8 +71,9 @@ async def _mcp(request: Request) -> Response:
         return problem(401, str(error), resource.challenge(gateway_of(request).config))
 
 
-def create_app(config: Config, store: Store) -> FastAPI:
-    app = _App(
+def create_app(config: Config, store: Store) -> App:
+    app = App(
+        Gateway(store),
         title="Interlock",
         version=version("interlock"),
         # FastAPI's pages load scripts from a CDN, and its telemetry quotes URLs and exceptions.
@@ -79,7 +81,6 @@ def create_app(config: Config, store: Store) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.gateway = Gateway(store)
     handle_problems(app)
     app.add_route("/mcp", _mcp, ["GET", "POST", "DELETE"], include_in_schema=False)
     for routes in (actions, approvals, health, ledger, originals, reusable, search, tasks):

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from interlock._shared.jsonio import content_of, fingerprint
+from interlock._shared.jsonio import canonical, content_of, fingerprint
 from interlock.errors import InvalidInput
 from interlock_core.clock import parse_instant
 from interlock_core.models.action import Action, Subject, new_id
@@ -21,13 +21,16 @@ async def new_action(
 ) -> tuple[Action, list[Content]]:
     now = store.now()
     action_id = new_id(now)
-    given = [request.params] if request.context is None else [request.params, request.context]
-    originals = [salted(content_of(each)) for each in given]
+    originals = [salted(canonical(request.params))]
+    size = len(originals[0].data)
+    if request.context is not None:
+        originals.append(salted(content_of(request.context)))
+        size += len(originals[1].data)
     subject = Subject(request.subject.type, request.subject.id) if request.subject else None
     if definition := catalogue.offered(request.action, caller):
         with suppress(InvalidInput):  # `policy_eval` records the denial
             subject = definition.subject_for(request.params) or subject
-    events = _reported_events(request, now)
+    events = _reported_events(request, now) if request.events else []
     action = Action(
         id=action_id,
         name=request.action,
@@ -35,8 +38,7 @@ async def new_action(
         subject=subject or Subject("action", action_id),
         params_hash=originals[0].fingerprint,
         created_at=now,
-        size=sum(len(content.data) for content in originals)
-        + (len(encode(events)) if events else 0),
+        size=size + (len(encode(events)) if events else 0),
         provisional=definition is not None and definition.settles_params,
         on_behalf_of=request.on_behalf_of,
         model=request.model,

@@ -112,7 +112,7 @@ def canonical(value: Any) -> bytes:
     """RFC 8785 bytes of a value that holds only JSON's types and finite numbers."""
     try:
         data = orjson.dumps(value, option=_SORTED)
-        if not ((b"\xee" in data or b"\xef" in data) and _ASTRAL_KEY.search(data)):
+        if data.isascii() or not ((0xEE in data or 0xEF in data) and _ASTRAL_KEY.search(data)):
             return _with_canonical_floats(data)
     except orjson.JSONEncodeError:
         pass  # the reference implementation below names the cause
@@ -126,7 +126,8 @@ def canonical(value: Any) -> bytes:
 
 def _with_canonical_floats(data: bytes) -> bytes:
     """Parses again only if cutting off each `.0` would not do, since that is five times as slow."""
-    if not ((b"+" in data or b"e-" in data) and _EXPONENT.search(data)):  # `e` alone is too common
+    # `e` alone is too common to search for, and `in` raises inside itself when given bytes.
+    if not ((data.find(b"+") > 0 or data.find(b"e-") > 0) and _EXPONENT.search(data)):
         marked, count = _WHOLE_FLOAT.subn(_MARK, data)
         if not count:
             return data

@@ -1,5 +1,6 @@
 """What callers with no key, and careless ones with a key, can take from a gateway."""
 
+import asyncio
 import json
 import resource
 import socket
@@ -11,7 +12,10 @@ from contextlib import ExitStack, suppress
 import httpx
 import psutil
 import pytest
+from starlette.responses import Response
 
+from interlock_core.config.limits import LimitsConfig
+from interlock_gateway.serving import server
 from tests.core.shop import refund, shop_in
 from tests.harness import Project, eventually, free_port
 from tests.operations.certificates import issue
@@ -111,6 +115,20 @@ def test_of_requests_sent_without_waiting_only_the_first_is_answered(shop, conne
 def test_a_caller_who_stalls_is_cut_off(shop, connect):
     stalled = [connect(shop.port, sent) for sent in (b"", b"GET / HT", FORM + b"key=")]
     assert [until_closed(each) for each in stalled] == [b""] * 3
+
+
+def test_a_connection_that_is_left_idle_is_closed(monkeypatch):
+    async def main():
+        with server.bind(f"127.0.0.1:{free_port()}") as bound:
+            async with server.serving(Response("here"), bound, LimitsConfig()):
+                reader, writer = await asyncio.open_connection(*bound.getsockname())
+                writer.write(PROBE)
+                await reader.readuntil(b"here")
+                writer.write(PROBE)
+                return await asyncio.wait_for(reader.read(), 30)
+
+    monkeypatch.setattr(server, "_KEEP_ALIVE_SECONDS", 2)
+    assert asyncio.run(main()).endswith(b"here")
 
 
 def test_one_agents_long_polls_leave_room_for_others(shop, connect):

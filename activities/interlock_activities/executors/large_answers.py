@@ -14,7 +14,7 @@ class _Place:
 
     def __init__(self, places: asyncio.Semaphore) -> None:
         self.places, self.is_taken = places, False
-        self._taking = asyncio.Lock()
+        self._taking: asyncio.Lock | None = None
 
     def __enter__(self) -> None:
         self._token = _place.set(self)
@@ -25,6 +25,7 @@ class _Place:
             self.places.release()
 
     async def take(self) -> None:
+        self._taking = self._taking or asyncio.Lock()
         async with self._taking:
             self.is_taken = self.is_taken or await self.places.acquire()
 

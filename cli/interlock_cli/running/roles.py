@@ -45,13 +45,13 @@ async def running_gateway(
         if store.config.slack:
             from interlock_gateway.slack import deciding_in_slack
 
-            await stack.enter_async_context(deciding_in_slack(app.state.gateway))
+            await stack.enter_async_context(deciding_in_slack(app.gateway))
         counted = metrics.counting(app) if metrics else app
         await stack.enter_async_context(server.serving(counted, bound, store.config.limits, tls))
         try:
             yield
         finally:
-            app.state.gateway.drain()
+            app.gateway.drain()
 
 
 @asynccontextmanager

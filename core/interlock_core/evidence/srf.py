@@ -35,8 +35,8 @@ def action_record(action: Action, ending: Ending, custody: Custody) -> Record:
     record = _record(action.id, action.subject, _action_events(action, ending), custody)
     record["agent"] = _agent(action.agent)
     record["actors"] = _actors(action, ending)
-    if sources := sorted({reuse.grant.source for reuse in action.reuses}):
-        record["provenance"]["source_record_ids"] = sources
+    if action.reuses:
+        record["provenance"]["source_record_ids"] = sorted({r.grant.source for r in action.reuses})
     return record
 
 
@@ -93,23 +93,25 @@ def _record(record_id: str, subject: Subject, events: Iterable[_Event], custody:
             "ingested_at": rfc3339(custody.sealed_at),
         },
         "assurance": "enforced",
-        "custody": _present({"storage": "customer", "key": "customer", "region": settings.region}),
+        "custody": {"storage": "customer", "key": "customer"},
     }
-    retention = {
-        "policy_id": settings.retention_policy,
-        "hold_until": settings.retention and rfc3339(custody.sealed_at + settings.retention),
-        "legal_hold": custody.legal_hold or None,
-    }
-    if retention := _present(retention):
-        record["retention"] = retention
+    if settings.region is not None:
+        record["custody"]["region"] = settings.region
+    if settings.retention_policy is not None or settings.retention or custody.legal_hold:
+        retention = {
+            "policy_id": settings.retention_policy,
+            "hold_until": settings.retention and rfc3339(custody.sealed_at + settings.retention),
+            "legal_hold": custody.legal_hold or None,
+        }
+        record["retention"] = _present(retention)
     return record
 
 
 def _numbered(events: Iterable[_Event]) -> list[dict[str, Any]]:
     numbered, latest = [], 0
     for seq, (at, members) in enumerate(events, 1):
-        latest = max(latest, at)  # machines' clocks differ, but the order is known
-        event = _present(members)
+        latest = at if at > latest else latest  # machines' clocks differ, but the order is known
+        event = {name: value for name, value in members.items() if value is not None}
         event["seq"], event["at"] = seq, rfc3339(latest)
         numbered.append(event)
     return numbered

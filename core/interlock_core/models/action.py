@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal
 
 from msgspec import Struct, field
-from ulid import ULID
+from ulid import ULID, base32
 
 from interlock_core.models.credential import Credential, folded
 from interlock_core.models.outcome import MediaType
@@ -310,8 +310,10 @@ class Action(Struct, omit_defaults=True):
     @property
     def asked_hash(self) -> str:
         """The fingerprint of the parameters that the agent asked for."""
-        replaced = (vote.amendment.replaced for vote in self.amending_votes if vote.amendment)
-        return next(replaced, self.params_hash)
+        for vote in self.approval.votes if self.approval else ():
+            if vote.amendment:
+                return vote.amendment.replaced
+        return self.params_hash
 
     def requirements_fired(self) -> list[Requirement]:
         return [needed for each in self.evaluations for needed in each.verdict.requirements]
@@ -328,7 +330,7 @@ def new_id(now: int) -> str:
 
 def new_ulid(now: int) -> str:
     # ULID.from_timestamp counts up within a millisecond, so one id would give the next away.
-    return str(ULID(now.to_bytes(6) + os.urandom(10)))
+    return base32.encode(now.to_bytes(6) + os.urandom(10))
 
 
 def first_id_at(instant: int) -> str:

@@ -4,8 +4,8 @@ The salt is white space, which leaves JSON the same value: a line feed, then 128
 as a space or a tab.
 """
 
+import os
 import re
-import secrets
 
 _BITS = 128
 _AS_WHITE_SPACE = bytes.maketrans(b"01", b" \t")
@@ -14,7 +14,7 @@ _SALT = re.compile(rb"\n[ \t]{%d}" % _BITS)
 
 
 def new_salt() -> bytes:
-    return salt_of(secrets.token_bytes(_BITS // 8))
+    return salt_of(os.urandom(_BITS // 8))
 
 
 def salt_of(bits: bytes) -> bytes:

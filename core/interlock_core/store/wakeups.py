@@ -91,6 +91,9 @@ class Wakeups:
         self._has_stale = asyncio.Event()
 
     def messages(self, tx: Transaction) -> list[CommitHint]:
+        """For other processes. SQLite carries none."""
+        if tx.dialect == "sqlite":
+            return []
         changed = tx.changed.values()
         messages = [
             CommitHint(_STATUS, [action.id for action in changed if action.status != "running"]),
@@ -100,25 +103,35 @@ class Wakeups:
         return [message for message in messages if message.ids]
 
     def committed(self, tx: Transaction) -> None:
+        queue_changed = False
         for action in tx.changed.values():
-            for watch in self.watches.get(action.id, ()):
-                named = action.ending and action.ending.result
-                result = tx.kept[action.id].get((action.id, named.fingerprint)) if named else None
-                is_older = named and result is None
-                if action.is_amended or (action.is_final and (action.follow_ups or is_older)):
-                    self._refresh_soon([action.id])  # it needs originals from an earlier commit
-                else:
-                    watch.see(ActionWithResult(action, result))
+            if watches := self.watches.get(action.id):
+                self._show(watches, action, tx)
+            queue_changed |= action.approval is not None
             for observer in self.observers:
                 try:
                     observer(action)
                 except Exception as error:
                     log.error("an observer failed: %s", type(error).__name__)
-        for message in self.messages(tx):
-            if message.topic == self._roster.own_id and self.on_work:
-                self.on_work([_work(tx, action_id) for action_id in message.ids])
-            elif message.topic != _STATUS:
-                self._receive(message)
+        if queue_changed:
+            self._note_queue_change()
+        if tx.work and self.on_work and tx.worker and tx.worker == self._roster.own_id:
+            self.on_work([_work(tx, action_id) for action_id in tx.work])
+
+    def _show(self, watches: list[Watch], action: Action, tx: Transaction) -> None:
+        named = action.ending and action.ending.result
+        result = tx.kept[action.id].get((action.id, named.fingerprint)) if named else None
+        is_older = named and result is None
+        is_amended = action.approval and action.is_amended
+        if is_amended or ((action.follow_ups or is_older) and action.is_final):
+            self._refresh_soon([action.id])  # it needs originals from an earlier commit
+        else:
+            for watch in watches:
+                watch.see(ActionWithResult(action, result))
+
+    def _note_queue_change(self) -> None:
+        self.queue_changed.set()
+        self.queue_changed = asyncio.Event()
 
     async def listen_to_store(self) -> None:
         await self._database.listen(self._receive)
@@ -127,8 +140,7 @@ class Wakeups:
         if message is None:
             self.missed_some.set()
         if message is None or message.topic == _QUEUE:
-            self.queue_changed.set()
-            self.queue_changed = asyncio.Event()
+            self._note_queue_change()
         if message is None or message.topic == _STATUS:
             self._refresh_soon(message.ids if message else list(self.watches))
         elif message.topic == self._roster.own_id and self.on_work:

@@ -21,7 +21,7 @@ BODY_SCHEMAS: dict[str, Any] = {}
 
 
 def gateway_of(request: HTTPConnection) -> Gateway:
-    gateway: Gateway = request.app.state.gateway
+    gateway: Gateway = request.scope["gateway"]
     return gateway
 
 
@@ -85,9 +85,17 @@ def documented_body(model: type[BaseModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
+class _Json(Response):
+    def init_headers(self, headers: object = None) -> None:
+        self.raw_headers = [
+            (b"cache-control", b"no-store"),
+            (b"content-length", b"%d" % len(self.body)),
+            (b"content-type", b"application/json"),
+        ]
+
+
 def json_response(value: Any, status: int = 200) -> Response:
-    content = value if isinstance(value, bytes) else orjson.dumps(value)
-    return Response(content, status, {"cache-control": "no-store"}, "application/json")
+    return _Json(value if isinstance(value, bytes) else orjson.dumps(value), status)
 
 
 def action_response(shown: ActionView) -> Response:

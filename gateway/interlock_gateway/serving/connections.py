@@ -182,8 +182,9 @@ class Connection(HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
+        """Uvicorn would also set a timer, but the listener drops what is idle."""
         self._turn_began_at = time.monotonic()
-        super().on_response_complete()
+        self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         self._turn_began_at = time.monotonic()

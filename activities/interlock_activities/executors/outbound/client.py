@@ -78,12 +78,13 @@ async def _get(
 
 async def read_start(response: aiohttp.ClientResponse, body: bytearray) -> bytes:
     """The whole body, or else somewhat more than MAX_RESULT. `body` keeps what came of it."""
+    content, declared = response.content, response.content_length or 0
     while len(body) <= MAX_RESULT:
-        if max(response.content_length or 0, response.content.total_bytes) > LARGE:
+        if max(declared, content.total_bytes) > LARGE:
             await large_answers.wait_for_place()
-        if not (chunk := await response.content.readany()):
+        body += await content.readany()
+        if content.at_eof() and not content.exception():
             break
-        body += chunk
     return bytes(body)
 
 

@@ -67,6 +67,8 @@ class _Text:
                 self._parts.append(read if place[1].startswith("file:") else value)
         self._parts.append(spell(template[position:]))
         self._parts = [part for part in self._parts if part]
+        is_fixed = all(isinstance(part, str) for part in self._parts)
+        self.fixed = self.fill({}) if is_fixed else None
         self.reads_params = any(isinstance(p, _Field) and p.path != "$id" for p in self._parts)
 
     def fill(self, values: Values, sample: str | None = None) -> str:
@@ -114,6 +116,7 @@ class RequestTemplate:
         self._headers = {
             name: _Text(text, vault, _in_header, _header_text) for name, text in headers.items()
         }
+        self._fixed_url = self._url.fixed and self._address(self._url.fixed)
         self._takes_any_params = (
             self._body is None
             and http.method != "GET"
@@ -135,8 +138,8 @@ class RequestTemplate:
     def build(self, action_id: str, params: Values, *, with_json: bool = True) -> Request:
         """InvalidInput blames a parameter, and SetupError a secret."""
         values = {**params, "$id": action_id}
-        url = self._url.fill(values)
-        headers = {name: text.fill(values) for name, text in self._headers.items()}
+        url = self._url.fixed or self._url.fill(values)
+        headers = {name: text.fixed or text.fill(values) for name, text in self._headers.items()}
         payload: Any = {}
         if self._body:
             payload = self._body(values)
@@ -156,7 +159,8 @@ class RequestTemplate:
                 body = _json(payload)
         if len(url) > _LONGEST_IN_URL:
             raise InvalidInput(f"the parameters make a URL of over {_LONGEST_IN_URL} characters")
-        return Request(self._method, self._address(url), headers, body)
+        address = (url is self._url.fixed and self._fixed_url) or self._address(url)
+        return Request(self._method, address, headers, body)
 
     @staticmethod
     def _address(text: str) -> URL:
