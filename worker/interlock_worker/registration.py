@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
@@ -26,13 +27,21 @@ log = logging.getLogger(__name__)
 
 Activity = Callable[..., Awaitable[Any]]
 
+_STEPS_END_EVERY_SECONDS = 0.1
+
 
 def shared_activities(store: Store, arrivals: Arrivals, execute: Execute) -> list[Activity]:
     return [
         _bind(Shared.policy_eval, arrivals.policy_eval),
-        _bind(Shared.execute, execute.execute),
-        _bind(Shared.seal, partial(seal, store)),
+        _bind(Shared.execute, partial(_ending_with_others, execute.execute)),
+        _bind(Shared.seal, partial(_ending_with_others, partial(seal, store))),
     ]
+
+
+async def _ending_with_others(work: Callable[[list[str]], Awaitable[None]], ids: list[str]) -> None:
+    """Nobody waits for these steps, and those that end together wake their workflow only once."""
+    await work(ids)
+    await asyncio.sleep(-time.monotonic() % _STEPS_END_EVERY_SECONDS)
 
 
 def own_activities(
