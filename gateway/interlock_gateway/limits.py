@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ from interlock.errors import InterlockError, Overloaded, Unavailable
 from interlock_core.models.action import LARGE
 from interlock_core.models.catalogue import Definition
 from interlock_core.models.credential import Credential, folded
+from interlock_core.remembered import Remembered
 from interlock_core.store import Store
 from interlock_core.store.actions import counts
 
@@ -81,13 +81,23 @@ class _Gauge:
             self._counting = None
 
 
+class _Uncommitted(list[_Gauge]):
+    def __enter__(self) -> None:
+        for gauge in self:
+            gauge.uncommitted += 1
+
+    def __exit__(self, *_: object) -> None:
+        for gauge in self:
+            gauge.uncommitted -= 1
+
+
 class Limits:
     def __init__(self, store: Store) -> None:
         self._database, self._limits = store.database, store.config.limits
         self._running = _Gauge(self._limits.running, counts.running, store.database)
         self._large = _Gauge(self._limits.large, counts.running_large, store.database)
         self._agents: dict[str, tuple[_Bucket, _Gauge]] = {}
-        self._bulky: dict[str, tuple[asyncio.Task[bool], float]] = {}
+        self._bulky = Remembered(self._is_bulky, _BULK_REMEMBERED_SECONDS)
         self._reserves: dict[str | None, _Gauge] = {}
 
     async def check(self, agent: Credential, action: Definition | None) -> InterlockError | None:
@@ -113,7 +123,7 @@ class Limits:
         is_bulky = False
         if has_room and action and self._running.estimate > limits.large:
             with self.storing(action.name, 0):  # or a count meanwhile would give its room away
-                is_bulky = await self._is_bulky(action)
+                is_bulky = await self._bulky.get((action.name, bool(action.facts)))
         if (has_room and not is_bulky) or (action and await self._reserve(action.name).take()):
             return
         if has_room:
@@ -122,16 +132,10 @@ class Limits:
             )
         raise _Full(f"the gateway is full: {limits.running} actions are running", action)
 
-    async def _is_bulky(self, action: Definition) -> bool:
+    async def _is_bulky(self, asked: tuple[str, bool]) -> bool:
         """Facts are taken to be large until one action of the name has shown otherwise."""
-        has_facts = bool(action.facts)
-        answer, asked_at = self._bulky.get(action.name, (None, float("-inf")))
-        if answer is None or time.monotonic() - asked_at > _BULK_REMEMBERED_SECONDS:
-            answer = asyncio.create_task(
-                counts.is_bulky(self._database, action.name, if_untried=has_facts)
-            )
-            self._bulky[action.name] = answer, time.monotonic()
-        return await asyncio.shield(answer)
+        name, has_facts = asked
+        return await counts.is_bulky(self._database, name, if_untried=has_facts)
 
     async def check_size(self, size: int) -> None:
         """A running action's request is in memory, so far fewer large ones may run."""
@@ -145,14 +149,7 @@ class Limits:
             self._reserves[action] = _Gauge(room, counts.running_named, self._database, action)
         return self._reserves[action]
 
-    @contextmanager
-    def storing(self, action: str | None, size: int) -> Iterator[None]:
+    def storing(self, action: str | None, size: int) -> _Uncommitted:
         """Wraps an action's first commit, or a burst would all get in before any was counted."""
-        gauges = [self._running, self._reserve(action), *([self._large] if size > LARGE else [])]
-        for gauge in gauges:
-            gauge.uncommitted += 1
-        try:
-            yield
-        finally:
-            for gauge in gauges:
-                gauge.uncommitted -= 1
+        gauges = self._running, self._reserve(action)
+        return _Uncommitted((*gauges, self._large) if size > LARGE else gauges)

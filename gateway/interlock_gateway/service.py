@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ from interlock_core.lifecycle import admitting, sealing, voting
 from interlock_core.models.action import Action
 from interlock_core.models.catalogue import EMPTY_CATALOGUE, Catalogue
 from interlock_core.models.credential import ADMIN, Credential
+from interlock_core.remembered import Remembered
 from interlock_core.store import Store
 from interlock_core.store.wakeups import ActionWithResult, Watch
 from interlock_gateway import access
@@ -22,6 +22,7 @@ from interlock_gateway.limits import Limits
 from interlock_gateway.submission import SettlementBody, Submission, VoteBody
 
 _VERDICT_SECONDS = 5
+_CATALOGUE_SECONDS = 0.25
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _IDEMPOTENCY_KEY = re.compile(r"[^\x00-\x1f]{1,255}")
 
@@ -32,7 +33,7 @@ class Gateway:
         self.draining = asyncio.Event()
         self.callers = Callers(store)
         self._limits = Limits(store)
-        self._catalogue: tuple[Catalogue, float] = (EMPTY_CATALOGUE, 0.0)
+        self._catalogue = Remembered(self._read_catalogue, _CATALOGUE_SECONDS)
 
     def drain(self) -> None:
         """Long polls answer with what they have, after a moment for running actions to end."""
@@ -43,12 +44,11 @@ class Gateway:
                 asyncio.get_running_loop().call_later(5 if running else 0, watch.end)
 
     async def catalogue(self) -> Catalogue:
-        catalogue, good_until = self._catalogue
-        if time.monotonic() > good_until or not catalogue.revision:
-            self._catalogue = (catalogue, time.monotonic() + 0.25)
-            catalogue = await self.store.catalogue()
-            self._catalogue = (catalogue, self._catalogue[1])
-        return catalogue
+        return await self._catalogue.get(None) or EMPTY_CATALOGUE
+
+    async def _read_catalogue(self, _: None) -> Catalogue | None:
+        catalogue = await self.store.catalogue()
+        return catalogue if catalogue.revision else None
 
     async def submit(
         self,

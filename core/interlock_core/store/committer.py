@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from interlock.errors import Unavailable
 from interlock_core.config import Config
-from interlock_core.store.control.roster import Roster
+from interlock_core.store.control.roster import Candidates, Roster
 from interlock_core.store.databases.database import Database
+from interlock_core.store.gathering import Gathering
 from interlock_core.store.rows import encode
 from interlock_core.store.transaction import Transaction
 from interlock_core.store.unlocked import LastSeen, NeedsLock, UnlockedTransaction
@@ -20,8 +21,6 @@ Operation = Callable[[Transaction, list[Any]], Awaitable[Sequence[Any]]]
 
 _MOST_PER_COMMIT = 512
 _UNLOCKED_TRIES = 3
-# In a crowd, more writes are a few turns of the loop away. Waiting saves a tenth of the CPU.
-_TURNS_TO_GATHER = 12
 
 
 class _Job(NamedTuple):
@@ -31,6 +30,7 @@ class _Job(NamedTuple):
 
 
 _Answers = list[tuple[_Job, Any]]
+_Committed = tuple[Transaction, _Answers]
 
 
 class Committer:
@@ -41,13 +41,14 @@ class Committer:
         self._roster, self._wakeups = roster, wakeups
         self.last_seen = LastSeen() if database.dialect == "postgres" else None
         self._jobs: list[_Job] = []
-        self._is_crowded = False
+        self._gathering = Gathering()
         self._running: asyncio.Task[None] | None = None
 
     def submit(self, operation: Operation, item: Any) -> asyncio.Future[Any]:
         """The answer comes once the commit is on disk. Cancelling it withdraws nothing."""
         job = _Job(operation, item, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
+        self._gathering.waiting[operation] += 1
         if self._running is None:
             self._running = asyncio.create_task(self._drain())
         return job.answer
@@ -59,17 +60,19 @@ class Committer:
     async def _drain(self) -> None:
         try:
             while self._jobs:
-                for _ in range(_TURNS_TO_GATHER if self._is_crowded else 0):
-                    await asyncio.sleep(0)
+                await self._gathering.wait()
                 jobs, self._jobs = self._jobs[:_MOST_PER_COMMIT], self._jobs[_MOST_PER_COMMIT:]
-                self._is_crowded = len(jobs) > 1 or len(self._wakeups.watches) > 1
+                kinds = [job.operation for job in jobs]
+                self._gathering.note_commit(kinds, others_wait=len(self._wakeups.watches) > 1)
                 await self._commit(jobs)
         finally:
             self._running = None
 
     async def _commit(self, jobs: list[_Job]) -> None:
         try:
-            tx, answers = await self._commit_unlocked(jobs) or await self._commit_locked(jobs)
+            workers = await self._roster.candidates()
+            unlocked = await self._commit_unlocked(jobs, workers)
+            tx, answers = unlocked or await self._commit_locked(jobs, workers)
         except Exception as error:
             if len(jobs) == 1 or isinstance(error, Unavailable):
                 answers = [(job, error) for job in jobs]
@@ -90,7 +93,7 @@ class Committer:
             else:
                 job.answer.set_result(answer)
 
-    async def _commit_unlocked(self, jobs: list[_Job]) -> tuple[Transaction, _Answers] | None:
+    async def _commit_unlocked(self, jobs: list[_Job], workers: Candidates) -> _Committed | None:
         """None if nothing was written, and the lock must be taken first."""
         seen = self.last_seen
         if not (seen and seen.state) or any(job.operation is one_by_one for job in jobs):
@@ -98,17 +101,17 @@ class Committer:
         with suppress(NeedsLock):
             for _ in range(_UNLOCKED_TRIES):
                 tx = UnlockedTransaction(self._config, self._database, self._vault, seen)
-                answers = await self._run(tx, jobs)
+                answers = await self._run(tx, jobs, workers)
                 outcome = await tx.commit(self._wakeups.messages(tx))
                 if outcome != "state moved":
                     return (tx, answers) if outcome == "committed" else None
         return None
 
-    async def _commit_locked(self, jobs: list[_Job]) -> tuple[Transaction, _Answers]:
+    async def _commit_locked(self, jobs: list[_Job], workers: Candidates) -> _Committed:
         database = self._database
         try:
             tx = Transaction(self._config, database, self._vault, await database.begin())
-            answers = await self._run(tx, jobs)
+            answers = await self._run(tx, jobs, workers)
             await tx.flush()
             alone = len(jobs) == len(tx.changed) == 1 and len(self._wakeups.watches) <= 1
             await database.commit(self._wakeups.messages(tx), alone=alone)
@@ -119,8 +122,8 @@ class Committer:
             self.last_seen.state = encode(tx.state)
         return tx, answers
 
-    async def _run(self, tx: Transaction, jobs: list[_Job]) -> _Answers:
-        tx.worker = await self._roster.choose(tx)
+    async def _run(self, tx: Transaction, jobs: list[_Job], workers: Candidates) -> _Answers:
+        tx.worker = self._roster.own_id or workers.choose(tx.state)
         groups: dict[Operation, list[_Job]] = {}
         for job in jobs:
             groups.setdefault(job.operation, []).append(job)

@@ -39,7 +39,9 @@ class Workloads:
         except MALFORMED:
             raise Unauthenticated("this is no JWT of an issuer that this gateway trusts") from None
 
-    async def credential(self, issuer: str, subject: str) -> Credential:
+    async def credential(self, name: tuple[str, str]) -> Credential:
+        """`name` is as `subject_of` gives it."""
+        issuer, subject = name
         store, settings = self._store, self._issuers[issuer].settings
         workload = settings.agents.get(subject) or settings.apps.get(subject)
         if workload is None:
