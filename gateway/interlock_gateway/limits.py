@@ -10,9 +10,9 @@ from interlock.errors import InterlockError, Overloaded, Unavailable
 from interlock_core.models.action import LARGE
 from interlock_core.models.catalogue import Definition
 from interlock_core.models.credential import Credential, folded
-from interlock_core.remembered import Remembered
 from interlock_core.store import Store
 from interlock_core.store.actions import counts
+from interlock_gateway.remembered import Remembered
 
 _BULK_REMEMBERED_SECONDS = 0.25
 

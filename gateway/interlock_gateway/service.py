@@ -11,7 +11,6 @@ from interlock_core.lifecycle import admitting, sealing, voting
 from interlock_core.models.action import Action
 from interlock_core.models.catalogue import EMPTY_CATALOGUE, Catalogue
 from interlock_core.models.credential import ADMIN, Credential
-from interlock_core.remembered import Remembered
 from interlock_core.store import Store
 from interlock_core.store.wakeups import ActionWithResult, Watch
 from interlock_gateway import access
@@ -19,6 +18,7 @@ from interlock_gateway.amending import new_params
 from interlock_gateway.drafting import hash_of_key, hash_of_request, new_action
 from interlock_gateway.identity.callers import Callers
 from interlock_gateway.limits import Limits
+from interlock_gateway.remembered import Remembered
 from interlock_gateway.submission import SettlementBody, Submission, VoteBody
 
 _VERDICT_SECONDS = 5

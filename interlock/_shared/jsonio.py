@@ -126,7 +126,7 @@ def canonical(value: Any) -> bytes:
 
 def _with_canonical_floats(data: bytes) -> bytes:
     """Parses again only if cutting off each `.0` would not do, since that is five times as slow."""
-    # `e` alone is too common to search for, and `in` raises inside itself when given bytes.
+    # `e` alone is too common to search for, and `find` is quicker than `in` on short bytes.
     if not ((data.find(b"+") > 0 or data.find(b"e-") > 0) and _EXPONENT.search(data)):
         marked, count = _WHOLE_FLOAT.subn(_MARK, data)
         if not count:

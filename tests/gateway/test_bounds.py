@@ -117,17 +117,26 @@ def test_a_caller_who_stalls_is_cut_off(shop, connect):
     assert [until_closed(each) for each in stalled] == [b""] * 3
 
 
-def test_a_connection_that_is_left_idle_is_closed(monkeypatch):
-    async def main():
-        with server.bind(f"127.0.0.1:{free_port()}") as bound:
-            async with server.serving(Response("here"), bound, LimitsConfig()):
-                reader, writer = await asyncio.open_connection(*bound.getsockname())
-                writer.write(PROBE)
-                await reader.readuntil(b"here")
-                writer.write(PROBE)
-                return await asyncio.wait_for(reader.read(), 30)
+def test_a_connection_that_is_left_idle_is_closed_in_good_order(tmp_path, monkeypatch, connect):
+    issue(tmp_path, "gateway")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "gateway.crt", tmp_path / "gateway.key")
+    trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    trusting.load_verify_locations(tmp_path / "gateway.crt")
+    trusting.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
 
-    monkeypatch.setattr(server, "_KEEP_ALIVE_SECONDS", 2)
+    def call(port):
+        strictly = {"server_hostname": "gateway", "suppress_ragged_eofs": False}
+        with trusting.wrap_socket(connect(port), **strictly) as caller:
+            caller.sendall(PROBE)
+            return until_closed(caller)
+
+    async def main():
+        with server.bind(f"127.0.0.1:{(port := free_port())}") as bound:
+            async with server.serving(Response("here"), bound, LimitsConfig(), tls):
+                return await asyncio.to_thread(call, port)
+
+    monkeypatch.setattr(server, "_KEEP_ALIVE_SECONDS", 1)
     assert asyncio.run(main()).endswith(b"here")
 
 

@@ -41,7 +41,7 @@ def test_a_batch_that_comes_back_bit_by_bit_stays_whole(commits):
     assert commits.commit({"admit": 3}, *[{"admit": 9}] * 5) == (30, 3)
 
 
-def test_a_few_callers_never_wait(commits):
+def test_a_few_callers_by_themselves_never_wait(commits):
     for count in (1, 1, 4, 1, 3, 4):
         assert commits.commit({"admit": count}, {"admit": 1}) == (count, 0)
 
@@ -57,10 +57,10 @@ def test_no_crowd_makes_a_write_wait_over_six_milliseconds(commits, arriving):
     assert commits.commit({"admit": 1}, *[arriving] * 100)[1] == 6
 
 
-def test_a_write_of_a_rare_kind_ends_the_wait(commits):
+def test_a_kind_that_comes_singly_ends_the_wait(commits):
     commits.commit({"admit": 32})
-    assert commits.commit({"admit": 1, "halt": 1}) == (2, 0)
-    assert commits.commit({"admit": 1}, {"halt": 1}) == (2, 1)
+    assert commits.commit({"admit": 1, "claim": 1}) == (2, 0)
+    assert commits.commit({"admit": 1}, {"claim": 1}) == (2, 1)
 
 
 def test_a_crowd_that_has_left_is_soon_forgotten(commits):

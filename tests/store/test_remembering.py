@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from interlock.errors import Unauthenticated, Unavailable
-from interlock_core import remembered
 from interlock_core.store.identity import credentials
+from interlock_gateway import remembered
 from interlock_gateway.identity.callers import Callers
 from tests.store.simulator import in_simulator
 
@@ -100,10 +100,10 @@ async def test_a_failed_read_neither_is_remembered_nor_keeps_an_old_answer_alive
     await reads.answer(0, "old")
     await reads.ask(9)
     await reads.answer(1, Unavailable("away"))
-    asking = await reads.ask(10)
+    assert not (asking := await reads.ask(9.5)).done()
     await reads.answer(2, Unavailable("still away"))
     assert str(asking.exception()) == "still away"
-    assert not (await reads.ask(10)).done()
+    assert not (await reads.ask(9.5)).done()
 
 
 @with_reads

@@ -149,10 +149,12 @@ async def test_one_worker_gets_all_the_work_until_an_action_is_slow(sim):
         sim.ahead += wait
         for name in ("b", "a"):
             await sim.store.transact(roster.report_in, roster.Worker(name, "one", None))
-        sim.ahead += SECOND // 2
-        candidates = await roster.Roster(sim.store.database).candidates()  # it remembers nothing
-        state = await sim.store.state()
-        return {candidates.choose(state) for _ in range(50)}
+        sim.ahead += SECOND // 2  # past the time for which the roster is remembered
+
+        async def choices(tx):
+            return {await sim.store.roster.choose(tx) for _ in range(50)}
+
+        return await sim.store.transact(choices)
 
     await run_one(sim)
     assert await chosen_after(0) == {"a"}

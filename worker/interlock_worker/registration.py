@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 Activity = Callable[..., Awaitable[Any]]
 
-_STEPS_END_EVERY_SECONDS = 0.1
+_TICK_SECONDS = 0.1
 
 
 def shared_activities(store: Store, arrivals: Arrivals, execute: Execute) -> list[Activity]:
@@ -41,7 +41,8 @@ def shared_activities(store: Store, arrivals: Arrivals, execute: Execute) -> lis
 async def _ending_with_others(work: Callable[[list[str]], Awaitable[None]], ids: list[str]) -> None:
     """Nobody waits for these steps, and those that end together wake their workflow only once."""
     await work(ids)
-    await asyncio.sleep(-time.monotonic() % _STEPS_END_EVERY_SECONDS)
+    until_next_tick = _TICK_SECONDS - time.monotonic() % _TICK_SECONDS
+    await asyncio.sleep(until_next_tick)
 
 
 def own_activities(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from interlock.errors import Unavailable
 from interlock_core.config import Config
-from interlock_core.store.control.roster import Candidates, Roster
+from interlock_core.store.control.roster import Roster
 from interlock_core.store.databases.database import Database
 from interlock_core.store.gathering import Gathering
 from interlock_core.store.rows import encode
@@ -30,7 +30,6 @@ class _Job(NamedTuple):
 
 
 _Answers = list[tuple[_Job, Any]]
-_Committed = tuple[Transaction, _Answers]
 
 
 class Committer:
@@ -70,9 +69,7 @@ class Committer:
 
     async def _commit(self, jobs: list[_Job]) -> None:
         try:
-            workers = await self._roster.candidates()
-            unlocked = await self._commit_unlocked(jobs, workers)
-            tx, answers = unlocked or await self._commit_locked(jobs, workers)
+            tx, answers = await self._commit_unlocked(jobs) or await self._commit_locked(jobs)
         except Exception as error:
             if len(jobs) == 1 or isinstance(error, Unavailable):
                 answers = [(job, error) for job in jobs]
@@ -93,7 +90,7 @@ class Committer:
             else:
                 job.answer.set_result(answer)
 
-    async def _commit_unlocked(self, jobs: list[_Job], workers: Candidates) -> _Committed | None:
+    async def _commit_unlocked(self, jobs: list[_Job]) -> tuple[Transaction, _Answers] | None:
         """None if nothing was written, and the lock must be taken first."""
         seen = self.last_seen
         if not (seen and seen.state) or any(job.operation is one_by_one for job in jobs):
@@ -101,17 +98,17 @@ class Committer:
         with suppress(NeedsLock):
             for _ in range(_UNLOCKED_TRIES):
                 tx = UnlockedTransaction(self._config, self._database, self._vault, seen)
-                answers = await self._run(tx, jobs, workers)
+                answers = await self._run(tx, jobs)
                 outcome = await tx.commit(self._wakeups.messages(tx))
                 if outcome != "state moved":
                     return (tx, answers) if outcome == "committed" else None
         return None
 
-    async def _commit_locked(self, jobs: list[_Job], workers: Candidates) -> _Committed:
+    async def _commit_locked(self, jobs: list[_Job]) -> tuple[Transaction, _Answers]:
         database = self._database
         try:
             tx = Transaction(self._config, database, self._vault, await database.begin())
-            answers = await self._run(tx, jobs, workers)
+            answers = await self._run(tx, jobs)
             await tx.flush()
             alone = len(jobs) == len(tx.changed) == 1 and len(self._wakeups.watches) <= 1
             await database.commit(self._wakeups.messages(tx), alone=alone)
@@ -122,8 +119,8 @@ class Committer:
             self.last_seen.state = encode(tx.state)
         return tx, answers
 
-    async def _run(self, tx: Transaction, jobs: list[_Job], workers: Candidates) -> _Answers:
-        tx.worker = self._roster.own_id or workers.choose(tx.state)
+    async def _run(self, tx: Transaction, jobs: list[_Job]) -> _Answers:
+        tx.worker = await self._roster.choose(tx)
         groups: dict[Operation, list[_Job]] = {}
         for job in jobs:
             groups.setdefault(job.operation, []).append(job)

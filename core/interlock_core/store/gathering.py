@@ -50,6 +50,6 @@ class Gathering:
         return count if time.monotonic() - at < _LATELY_SECONDS else 0
 
     def _time_for_the_rest(self) -> float:
-        """Zero once any kind has its usual number, so that a rare write is not held up."""
+        """Zero once any kind has its usual number, which for most kinds is one."""
         missing = min(self._usual(kind) - count for kind, count in self.waiting.items())
         return max(missing, 0) * _SECONDS_EACH

@@ -5,11 +5,11 @@ from functools import partial
 from interlock.errors import Unauthenticated
 from interlock_core.clock import rfc3339
 from interlock_core.models.credential import Credential
-from interlock_core.remembered import Remembered
 from interlock_core.store import Store
 from interlock_core.store.identity import credentials
 from interlock_core.store.rows import read_credentials
 from interlock_core.store.tasks import tasks
+from interlock_gateway.remembered import Remembered
 
 
 class Callers:

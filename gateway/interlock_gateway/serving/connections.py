@@ -74,6 +74,13 @@ class Connection(HttpToolsProtocol):
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
 
+    def expire(self) -> None:
+        """One that is merely idle gets one chance to end in good order, as TLS expects."""
+        if self.transport and not self._is_busy() and not self.transport.is_closing():
+            self.transport.close()
+        else:
+            self.drop()
+
     def give_way(self) -> bool:
         """Closes now if nothing is being done for the caller, and otherwise after its answer."""
         if self._is_closed:
@@ -97,7 +104,7 @@ class Connection(HttpToolsProtocol):
             self._on_end(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(None)  # given an error, it leaves a timer that holds on to us
+        super().connection_lost(exc)
         self._is_closed = True
         self._end_if_over()
 

@@ -99,7 +99,7 @@ class Listener:
     async def drop_overdue(self) -> None:
         now = time.monotonic()
         for connection in [c for c in self._open if c.is_overdue(now, self._request_timeout)]:
-            connection.drop()
+            connection.expire()
         self._refusals.forget_old()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

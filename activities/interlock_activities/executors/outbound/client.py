@@ -82,9 +82,9 @@ async def read_start(response: aiohttp.ClientResponse, body: bytearray) -> bytes
     while len(body) <= MAX_RESULT:
         if max(declared, content.total_bytes) > LARGE:
             await large_answers.wait_for_place()
-        body += await content.readany()
-        if content.at_eof() and not content.exception():
+        if not (chunk := await content.readany()):
             break
+        body += chunk
     return bytes(body)
 
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from interlock_core.clock import HOUR, SECOND
 from interlock_core.models.action import first_id_at
-from interlock_core.remembered import Remembered
 from interlock_core.store.databases.database import Database, Reader
 from interlock_core.store.state import State
 from interlock_core.store.transaction import Transaction
 
 HEARTBEAT = 2 * SECOND
 SILENCE = 3 * HEARTBEAT
-_REMEMBERED_SECONDS = 0.25
+_REFRESH = SECOND // 4
 # An action still running at this age shows a worker that is busy, lost or held up by its target.
 # One that is much older may only be waiting for a retry or a confirmation.
 _SLOW, _LONG_AGO = SECOND // 4, 5 * SECOND
@@ -32,24 +31,7 @@ class Worker(NamedTuple):
 
 
 _COLUMNS = ", ".join(Worker._fields)
-
-
-class Candidates(NamedTuple):
-    """The workers that a message can reach."""
-
-    workers: list[Worker]
-    any_slow: bool = False
-
-    def choose(self, state: State) -> str | None:
-        """With none, work is left due for the sweep.
-
-        While one keeps up, every process chooses that one. Sharing out would halve each batch,
-        and two workers that seal at once must take turns at the ledger's head.
-        """
-        fit = [worker for worker in self.workers if worker.catalogue == state.catalogue]
-        fit = [worker for worker in fit if not worker.problem] or fit
-        ids = [worker.id for worker in fit]
-        return random.choice(ids) if ids and self.any_slow else min(ids, default=None)
+_ALIVE = "FROM workers WHERE abs(seen_at - ?) < ?"  # one from the future is no sign of life
 
 
 class Roster:
@@ -57,25 +39,34 @@ class Roster:
         self._database = database
         self.own_id: str | None = None
         """The worker in this process, if there is one."""
-        self._candidates = Remembered(self._read_candidates, _REMEMBERED_SECONDS)
+        self._alive: list[Worker] = []
+        self._any_slow = False
+        self._read_at = 0
 
     async def alive(self, reader: Reader | None = None) -> list[Worker]:
         rows = await (reader or self._database).all(
-            f"SELECT {_COLUMNS} FROM workers WHERE abs(seen_at - ?) < ?",
-            *(self._database.now(), SILENCE),  # one from the future is no sign of life
+            f"SELECT {_COLUMNS} {_ALIVE}", self._database.now(), SILENCE
         )
         return [Worker(*row) for row in rows]
 
-    async def candidates(self) -> Candidates:
-        """None are needed in a worker, which keeps its own work. SQLite can reach none."""
-        needs_one = not self.own_id and self._database.dialect == "postgres"
-        return (needs_one and await self._candidates.get(None)) or Candidates([])
+    async def choose(self, tx: Transaction) -> str | None:
+        """A worker that a message can reach. With none, work is left due for the sweep.
 
-    async def _read_candidates(self, _: None) -> Candidates | None:
-        now, alive = self._database.now(), await self.alive()
-        ages = first_id_at(now - _LONG_AGO), first_id_at(now - _SLOW)
-        any_slow = len(alive) > 1 and bool(await self._database.all(_ANY_SLOW, *ages))
-        return Candidates(alive, any_slow) if alive else None
+        While one keeps up, every process chooses that one. Sharing out would halve each batch,
+        and two workers that seal at once must take turns at the ledger's head.
+        """
+        if self.own_id or self._database.dialect == "sqlite":
+            return self.own_id
+        if abs(tx.now - self._read_at) > _REFRESH or not self._alive:
+            ages = first_id_at(tx.now - _LONG_AGO), first_id_at(tx.now - _SLOW)
+            sql = f"SELECT ({_ANY_SLOW}), {_COLUMNS} {_ALIVE}"
+            rows = await tx.reader.all(sql, *ages, tx.now, SILENCE)
+            self._alive, self._read_at = [Worker(*row[1:]) for row in rows], tx.now
+            self._any_slow = any(row[0] for row in rows)
+        fit = [worker for worker in self._alive if worker.catalogue == tx.state.catalogue]
+        fit = [worker for worker in fit if not worker.problem] or fit
+        ids = [worker.id for worker in fit]
+        return random.choice(ids) if ids and self._any_slow else min(ids, default=None)
 
 
 async def report_in(tx: Transaction, worker: Worker) -> None:
