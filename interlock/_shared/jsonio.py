@@ -112,7 +112,7 @@ def canonical(value: Any) -> bytes:
     """RFC 8785 bytes of a value that holds only JSON's types and finite numbers."""
     try:
         data = orjson.dumps(value, option=_SORTED)
-        if data.isascii() or not ((0xEE in data or 0xEF in data) and _ASTRAL_KEY.search(data)):
+        if not ((0xEE in data or 0xEF in data) and _ASTRAL_KEY.search(data)):
             return _with_canonical_floats(data)
     except orjson.JSONEncodeError:
         pass  # the reference implementation below names the cause

@@ -118,10 +118,10 @@ class Arrivals:
             turn.has_had_actions, loop = True, asyncio.get_running_loop()
             loop.call_later(_TURN_SECONDS, self._needs_workflow.set)
             loop.call_later(2 * _TURN_SECONDS, self._close, turn)
-        for action_id, (action, originals) in self.queued.items():
+        for action_id, work in self.queued.items():
             if action_id not in turn.judging:
                 turn.judging.add(action_id)
-                judging = self._judge.start(action, turn.workflow_id, originals)
+                judging = self._judge.start(work.action, turn.workflow_id, work.originals)
                 judging.add_done_callback(partial(self._judged, turn, action_id))
         self.queued.clear()
 

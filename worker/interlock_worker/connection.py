@@ -1,7 +1,10 @@
 """Connects to Temporal, and says in one line why it could not."""
 
 import logging
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 
@@ -24,6 +27,7 @@ from interlock_worker.payloads import CONVERTER
 
 _TIMEOUT = timedelta(seconds=10)
 _PROBE_TIMEOUT = timedelta(seconds=2)
+_CORE_THREADS = "TOKIO_WORKER_THREADS"
 _REFUSALS = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
 
 
@@ -129,4 +133,17 @@ def _runtime() -> runtime.Runtime:
         filter=runtime.TelemetryFilter(core_level="ERROR", other_level="ERROR"),
         forwarding=runtime.LogForwardingConfig(logging.getLogger("temporalio.core")),
     )
-    return runtime.Runtime(telemetry=runtime.TelemetryConfig(logging=logs))
+    with _one_core_thread():
+        return runtime.Runtime(telemetry=runtime.TelemetryConfig(logging=logs))
+
+
+@contextmanager
+def _one_core_thread() -> Iterator[None]:
+    """They all serve one event loop, so more only wake each other. The SDK has no setting."""
+    is_chosen = _CORE_THREADS in os.environ
+    os.environ.setdefault(_CORE_THREADS, "1")
+    try:
+        yield
+    finally:
+        if not is_chosen:  # an action's own libraries may read it too
+            del os.environ[_CORE_THREADS]

@@ -58,6 +58,9 @@ class Polling:
             activities=self._activities,
             # The sandbox costs milliseconds a run. The tests replay these workflows inside it.
             workflow_runner=UnsandboxedWorkflowRunner(),
+            # Runs workflows on the event loop. They never block, so a thread adds only hand-overs,
+            # and a deadlock check that any pause of the process would set off.
+            debug_mode=True,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(4),
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             max_cached_workflows=500,

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from interlock_core.models.outcome import Outcome
 
@@ -29,7 +31,7 @@ class Overdue(Outcome, frozen=True, kw_only=True):
     eventual: "asyncio.Future[Outcome]"
 
 
-class ExecutorContext(NamedTuple):
+class ExecutorContext(Struct, frozen=True):
     """What an attempt may use besides its parameters. Few kinds need any of it."""
 
     show_progress: Callable[[str], Awaitable[None]]  # takes text that is already redacted

@@ -140,7 +140,7 @@ class Secrets:
         return sorted(found.span() for one in suspects for found in one.pattern.finditer(data))
 
     def appear_in(self, data: bytes) -> bool:
-        return bool(self._hints and self._spans(data))
+        return bool(self._spans(data))
 
     def redact(self, data: bytes) -> bytes:
         return self._redact_until(data, len(data))[0]

@@ -7,7 +7,9 @@ a batch to fill, and a batch that is slow is left to finish by itself.
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from interlock.errors import Unavailable
 
@@ -19,7 +21,7 @@ _MOST_BYTES = 256 * 1024
 _PATIENCE_SECONDS = 0.05
 
 
-class _Entry(NamedTuple, Generic[Item, Result]):
+class _Entry(Struct, Generic[Item, Result], frozen=True):
     item: Item
     size: int
     result: asyncio.Future[Result]

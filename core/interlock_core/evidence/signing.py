@@ -2,9 +2,10 @@
 
 from base64 import b64encode
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
+from msgspec import Struct
 from nacl.bindings import crypto_sign, crypto_sign_BYTES, crypto_sign_seed_keypair
 
 from interlock._shared.jsonio import canonical, fingerprint
@@ -14,7 +15,7 @@ CANONICALIZATION = "RFC8785"
 HASH_ALG = "sha256"
 
 
-class Sealed(NamedTuple):
+class Sealed(Struct, frozen=True):
     body: bytes
     record_hash: str
     leaf: bytes

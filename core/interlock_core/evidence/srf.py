@@ -1,7 +1,9 @@
 """Builds SRF 0.1 records, ready to sign: no nulls, and no `integrity` yet."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from interlock_core.clock import rfc3339
 from interlock_core.config.evidence import EvidenceConfig
@@ -23,7 +25,7 @@ Record = dict[str, Any]
 _Event = tuple[int, dict[str, Any]]
 
 
-class Custody(NamedTuple):
+class Custody(Struct, frozen=True):
     """How a record is kept from the moment it is sealed."""
 
     settings: EvidenceConfig
@@ -110,8 +112,8 @@ def _record(record_id: str, subject: Subject, events: Iterable[_Event], custody:
 def _numbered(events: Iterable[_Event]) -> list[dict[str, Any]]:
     numbered, latest = [], 0
     for seq, (at, members) in enumerate(events, 1):
-        latest = at if at > latest else latest  # machines' clocks differ, but the order is known
-        event = {name: value for name, value in members.items() if value is not None}
+        latest = max(at, latest)  # machines' clocks differ, but the order is known
+        event = _present(members)
         event["seq"], event["at"] = seq, rfc3339(latest)
         numbered.append(event)
     return numbered

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.errors import Conflict, Unauthenticated
@@ -26,7 +27,7 @@ class Window(NamedTuple):
     ends_on_delivery: bool
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, frozen=True):
     action: Action
     originals: list[Content]
     idempotency_key: str | None = None

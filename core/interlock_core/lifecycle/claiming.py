@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from interlock_core.clock import SECOND
 from interlock_core.evidence.traces import override_trace
 from interlock_core.lifecycle.confirming import await_confirmation
@@ -35,7 +37,7 @@ class ClaimRequest(NamedTuple):
     verdicts: Sequence[VerdictBatch] = ()  # ALLOWs of some of them, to be recorded first
 
 
-class Attempt(NamedTuple):
+class Attempt(Struct, frozen=True):
     action_id: str
     name: str
     number: int

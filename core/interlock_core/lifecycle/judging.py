@@ -1,7 +1,9 @@
 """Records verdicts, and reserves budgets in the same commit."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from interlock._shared.jsonio import fingerprint
 from interlock_core.approvals.amendments import exclude_amender
@@ -27,7 +29,7 @@ from interlock_core.store.spending.amended_spending import give_back
 from interlock_core.store.spending.budgets import Balance, Charge
 
 
-class Judgement(NamedTuple):
+class Judgement(Struct, frozen=True):
     seen: Action  # as the worker read it, but with its final `params_hash` and `subject`
     evaluation: Evaluation
     params: Any
@@ -40,7 +42,7 @@ class Judgement(NamedTuple):
         return self.definition is not None and self.definition.has_preview
 
 
-class VerdictBatch(NamedTuple):
+class VerdictBatch(Struct, frozen=True):
     """Judgements made together. Those with charges stand or fall together."""
 
     judgements: list[Judgement]

@@ -2,10 +2,11 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct, field
-from ulid import ULID, base32
+from ulid import base32
 
 from interlock_core.models.credential import Credential, folded
 from interlock_core.models.outcome import MediaType
@@ -16,6 +17,7 @@ MAX_REASON = 2000
 LARGE = 32 * 1024  # the `size` past which an action is judged alone, and counted apart
 ACTION_ID = re.compile(r"DEC-[0-9A-HJKMNP-TV-Z]{26}")
 GRANT_ID = re.compile(r"REUSE-[0-9A-HJKMNP-TV-Z]{26}")
+_AS_BASE32 = base32.ENCODE.encode() * 8  # keeps five bits of each byte
 
 FinalStatus = Literal["executed", "failed", "unknown", "denied", "rejected", "expired", "cancelled"]
 Status = Literal["running", "pending_approval", FinalStatus]
@@ -310,7 +312,7 @@ class Action(Struct, omit_defaults=True):
     @property
     def asked_hash(self) -> str:
         """The fingerprint of the parameters that the agent asked for."""
-        for vote in self.approval.votes if self.approval else ():
+        for vote in self.amending_votes:
             if vote.amendment:
                 return vote.amendment.replaced
         return self.params_hash
@@ -330,8 +332,13 @@ def new_id(now: int) -> str:
 
 def new_ulid(now: int) -> str:
     # ULID.from_timestamp counts up within a millisecond, so one id would give the next away.
-    return base32.encode(now.to_bytes(6) + os.urandom(10))
+    return _ulid_time(now) + os.urandom(16).translate(_AS_BASE32).decode()
+
+
+@lru_cache(maxsize=16)  # actions that share a commit share their times
+def _ulid_time(instant: int) -> str:
+    return base32.encode_timestamp(instant.to_bytes(6))
 
 
 def first_id_at(instant: int) -> str:
-    return f"DEC-{ULID.from_bytes(max(instant, 0).to_bytes(6) + bytes(10))}"
+    return f"DEC-{_ulid_time(max(instant, 0)):0<26}"

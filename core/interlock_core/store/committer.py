@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from interlock.errors import Unavailable
 from interlock_core.config import Config
@@ -23,7 +25,7 @@ _MOST_PER_COMMIT = 512
 _UNLOCKED_TRIES = 3
 
 
-class _Job(NamedTuple):
+class _Job(Struct, frozen=True):
     operation: Operation
     item: Any
     answer: asyncio.Future[Any]

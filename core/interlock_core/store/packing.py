@@ -45,14 +45,6 @@ def pack(body: bytes, dictionary_id: int) -> bytes:
     return _codecs.loaded.get(dictionary_id, _codecs.plain).compress(body)
 
 
-def unpack_at_once(stored: bytes) -> bytes | None:
-    """None if it takes `unpack`, to load a dictionary or to explain a fault."""
-    try:
-        return _codecs.loaded[zstandard.get_frame_parameters(stored).dict_id].decompress(stored)
-    except (KeyError, *_DAMAGE):
-        return None
-
-
 async def unpack(reader: Reader, stored: bytes, what: str, which: object) -> bytes:
     """`what` and `which` name the row, should it be damaged."""
     if stored[:1] == b"{":

@@ -8,7 +8,7 @@ from msgspec import json
 from interlock_core.models.action import Action
 from interlock_core.models.credential import Credential
 from interlock_core.store.databases.database import Reader
-from interlock_core.store.packing import unpack, unpack_at_once
+from interlock_core.store.packing import unpack
 from interlock_core.store.state import State
 
 Table = Literal["actions", "credentials"]
@@ -25,10 +25,7 @@ async def unpack_action(reader: Reader, action_id: str, doc: bytes) -> Action:
 
 
 async def unpack_actions(reader: Reader, docs: Docs) -> list[Action]:
-    return [
-        _decode_action(unpack_at_once(doc) or await unpack(reader, doc, "action", action_id))
-        for action_id, doc in docs.items()
-    ]
+    return [await unpack_action(reader, action_id, doc) for action_id, doc in docs.items()]
 
 
 def unpack_record(reader: Reader, position: int, body: bytes) -> Awaitable[bytes]:

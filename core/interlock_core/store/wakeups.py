@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.errors import Unavailable
@@ -27,7 +28,7 @@ class ActionWithResult(NamedTuple):
     amended: dict[str, Any] | None = None  # the values that an approver changed
 
 
-class Work(NamedTuple):
+class Work(Struct, frozen=True):
     """An action on its way to a workflow."""
 
     action: Action
@@ -97,23 +98,21 @@ class Wakeups:
         changed = tx.changed.values()
         messages = [
             CommitHint(_STATUS, [action.id for action in changed if action.status != "running"]),
-            CommitHint(_QUEUE, [action.id for action in changed if action.approval]),
+            CommitHint(_QUEUE, _queued(tx)),
             CommitHint(tx.worker or "", tx.work if tx.worker else []),
         ]
         return [message for message in messages if message.ids]
 
     def committed(self, tx: Transaction) -> None:
-        queue_changed = False
         for action in tx.changed.values():
             if watches := self.watches.get(action.id):
                 self._show(watches, action, tx)
-            queue_changed |= action.approval is not None
             for observer in self.observers:
                 try:
                     observer(action)
                 except Exception as error:
                     log.error("an observer failed: %s", type(error).__name__)
-        if queue_changed:
+        if _queued(tx):
             self._note_queue_change()
         if tx.work and self.on_work and tx.worker and tx.worker == self._roster.own_id:
             self.on_work([_work(tx, action_id) for action_id in tx.work])
@@ -122,8 +121,7 @@ class Wakeups:
         named = action.ending and action.ending.result
         result = tx.kept[action.id].get((action.id, named.fingerprint)) if named else None
         is_older = named and result is None
-        is_amended = action.approval and action.is_amended
-        if is_amended or ((action.follow_ups or is_older) and action.is_final):
+        if action.is_amended or ((action.follow_ups or is_older) and action.is_final):
             self._refresh_soon([action.id])  # it needs originals from an earlier commit
         else:
             for watch in watches:
@@ -169,6 +167,10 @@ class Wakeups:
             log.error("cannot read an action that a caller waits for: %s", describe(error))
             for each in ids if len(ids) > 1 else ():
                 await self._look_at([each])
+
+
+def _queued(tx: Transaction) -> list[str]:
+    return [action.id for action in tx.changed.values() if action.approval]
 
 
 def _work(tx: Transaction, action_id: str) -> str | Work:

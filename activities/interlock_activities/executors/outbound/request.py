@@ -159,7 +159,7 @@ class RequestTemplate:
                 body = _json(payload)
         if len(url) > _LONGEST_IN_URL:
             raise InvalidInput(f"the parameters make a URL of over {_LONGEST_IN_URL} characters")
-        address = (url is self._url.fixed and self._fixed_url) or self._address(url)
+        address = (url == self._url.fixed and self._fixed_url) or self._address(url)
         return Request(self._method, address, headers, body)
 
     @staticmethod

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from interlock.errors import SetupError
 from interlock.lending import Credentials
@@ -18,7 +19,7 @@ from interlock_core.egress import Egress
 from interlock_core.models.outcome import Outcome
 
 
-class Signed(NamedTuple):
+class Signed(Struct, frozen=True):
     request: Request
     tls: ssl.SSLContext | None
     grant: Grant | None
