@@ -1,6 +1,5 @@
 """The store's own keys. The master key wraps these and nothing else, so changing it is quick."""
 
-import hmac
 import os
 import secrets
 from base64 import b64encode
@@ -9,6 +8,8 @@ from contextlib import suppress
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 from msgspec import json
 
 from interlock._shared.jsonio import content_of
@@ -32,12 +33,12 @@ _WRAPPED = "SELECT name, wrapped FROM wrapped_keys"
 class Key:
     def __init__(self, secret: bytes) -> None:
         self.secret = secret
-        self._keyed = hmac.new(secret, digestmod="sha256")
+        self._keyed = HMAC(secret, SHA256())
 
     def derive(self, purpose: str, data: bytes = b"") -> bytes:
         mac = self._keyed.copy()
         mac.update(purpose.encode() + data)
-        return mac.digest()
+        return mac.finalize()
 
     def encrypt(self, data: bytes, place: str) -> bytes:
         """Each place has a key of its own, so a ciphertext opens nowhere else."""

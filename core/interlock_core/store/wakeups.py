@@ -105,7 +105,8 @@ class Wakeups:
 
     def committed(self, tx: Transaction) -> None:
         for action in tx.changed.values():
-            if watches := self.watches.get(action.id):
+            # A new action is no news to the one caller who can know of it.
+            if not action.is_new and (watches := self.watches.get(action.id)):
                 self._show(watches, action, tx)
             for observer in self.observers:
                 try:
