@@ -77,6 +77,15 @@ def one_record_each(history):
             yield f"{name} is {status} in the store, and not once so in the ledger"
 
 
+def no_vote_lost(history):
+    """An approver would be asked again, and so would have been heard more often than recorded."""
+    for (name, approver), taken in history.taken_votes.items():
+        votes = record.votes if (record := history.record(name)) else []
+        recorded = sum(vote["approver"] == approver and "reused" not in vote for vote in votes)
+        if recorded < taken:
+            yield f"{name} took {taken} votes from {approver}, and its record has {recorded}"
+
+
 def statuses_are_true(history):
     happened = {effect.action_id for effect in history.effects}
     only_read = {effect.action_id for effect, _ in history.ran_as("lookup")}
@@ -178,6 +187,7 @@ CHECKS = (
     what_was_asked_is_what_ran,
     never_twice,
     one_record_each,
+    no_vote_lost,
     statuses_are_true,
     no_answer_dropped,
     confirming_removes_doubt,

@@ -36,6 +36,7 @@ class History:
     heard: list  # of traffic.Heard
     refused: list  # of a request's number and the 4xx that it got, other than 429
     approvals: dict  # action's id -> traffic.Yes -> when it was first sent
+    taken_votes: Counter  # an action's id and an approver -> how often their yes got a 2xx
     codes: Counter  # of HTTP answers
     effects: list  # the target's own log
     stored: dict  # action's id -> its status in the store
@@ -145,7 +146,9 @@ def history_of(project, traffic, target, sink):
         return project.cli(*arguments, text=False, timeout=600).stdout
 
     return History(
-        *(traffic.requests, traffic.heard, traffic.refused, traffic.approvals, traffic.codes),
+        *(traffic.requests, traffic.heard, traffic.refused, traffic.approvals),
+        taken_votes=traffic.taken_votes,
+        codes=traffic.codes,
         effects=target.log(),
         stored=dict(map(tuple, rows)),
         salts=project.in_store(salts),

@@ -165,6 +165,12 @@ BREACHES = {
         "two requests share an action": lambda h: also_heard(h, number=len(h.requests) - 1),
         "store and ledger differ": lambda h: stored_as(h, "executed"),
     },
+    checker.no_vote_lost: {
+        "a vote is not in the record": lambda h: edited(h, "approved", b'"approved"', b'"x"'),
+        "votes had to be given again": lambda h: replace(
+            h, taken_votes=h.taken_votes + h.taken_votes
+        ),
+    },
     checker.statuses_are_true: {
         "executed with no effect": lambda h: replace(h, effects=[]),
         "failed with an effect": lambda h: edited(h, "allowed", b'"executed"', b'"failed"'),

@@ -1,7 +1,7 @@
 """Agents that ask without pause, and approvers who vote, noting all that they send and hear."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from benchmarks.load import request, submission
@@ -29,6 +29,7 @@ class Traffic:
         self.requests, self.heard, self.refused = [], [], []
         self.acknowledged = 0
         self.approvals = defaultdict(dict)  # action's id -> Yes -> when it was first sent
+        self.taken_votes = Counter()  # an action's id and an approver -> each yes that got a 2xx
         self._background, self._gateways = (
             background,
             Gateways(urls, seed, wait),
@@ -141,12 +142,14 @@ class Traffic:
             yes = Yes(person.name, params["amount"], "params" in vote)
             self.approvals[action["id"]].setdefault(yes, clock.now())
         data = request("POST", f"/v1/approvals/{action['id']}", person.token, vote)
-        await self._try(number, data)
+        if await self._try(number, data) and vote["decision"] == "approve":
+            self.taken_votes[action["id"], person.name] += 1
 
     async def _try(self, number, data):
         """For a call that may come too late, and be refused for it."""
         if (response := await self._gateways.call(data)) and response.code < 300:
-            self._hear(number, response.json())
+            return self._hear(number, response.json())
+        return None
 
     def _body(self, asked, response):
         """A refusal has none, and is noted for the checker."""

@@ -6,6 +6,8 @@ Whatever is sent down a dead link ends `unknown`. What waits unclaimed loses onl
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 _ANSWERS_TO_KNOW_IT = 32
@@ -28,25 +30,24 @@ class Silences:
         self._paces: defaultdict[str, _Pace] = defaultdict(_Pace)
         self._crowded: set[str] = set()
 
-    def sending(self, name: str) -> float:
-        """Gives the time, for `ended`."""
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
         pace, began = self._paces[name], time.monotonic()
         if not pace.under_way:
             pace.quiet_since = began
         pace.under_way += 1
         if pace.under_way >= _UNANSWERED and pace.answers >= _ANSWERS_TO_KNOW_IT:
             self._crowded.add(name)
-        return began
-
-    def ended(self, name: str, began: float) -> None:
-        pace = self._paces[name]
-        pace.under_way, pace.answers = pace.under_way - 1, pace.answers + 1
-        pace.quiet_since = time.monotonic()
-        took = pace.quiet_since - began
-        # One slow answer moves it a little, and a target that has become slow a lot.
-        pace.slowest = max(pace.slowest * _FADING, (pace.slowest * 7 + took) / 8)
-        if pace.under_way < _UNANSWERED:
-            self._crowded.discard(name)
+        try:
+            yield
+        finally:
+            pace.under_way, pace.answers = pace.under_way - 1, pace.answers + 1
+            pace.quiet_since = time.monotonic()
+            took = pace.quiet_since - began
+            # One slow answer moves it a little, and a target that has become slow a lot.
+            pace.slowest = max(pace.slowest * _FADING, (pace.slowest * 7 + took) / 8)
+            if pace.under_way < _UNANSWERED:
+                self._crowded.discard(name)
 
     def silent(self) -> set[str]:
         """The actions whose attempts have all gone unanswered for unusually long."""
