@@ -25,15 +25,19 @@ class Execute:
         self._store, self._registry, self._unrecorded = store, registry, unrecorded
         self._leases, self._silences = Leases(store), Silences()
         self._large_answers = LargeAnswers(store.config.limits.large)
-        self.running: set[asyncio.Task[None]] = set()
+        self.running: dict[asyncio.Task[None], int] = {}  # with its number of actions
         self._overdue: set[asyncio.Task[None]] = set()  # these may never end, so none is awaited
 
     async def execute(self, ids: list[str]) -> None:
         # What becomes of the workflow must not cut an effect off from its record.
         task = asyncio.create_task(self._execute_when_answered(ids))
-        self.running.add(task)
-        task.add_done_callback(self.running.discard)
+        self.running[task] = len(ids)
+        task.add_done_callback(self.running.pop)
         await asyncio.shield(task)
+
+    def under_way(self) -> int:
+        """How many actions it is performing, or is about to be given."""
+        return sum(self.running.values()) + len(self._unrecorded)
 
     async def keep_leases(self) -> None:
         await self._leases.keep()
@@ -90,11 +94,8 @@ class Execute:
                 preview = originals.get((action_id, attempt.preview or ""))
                 surroundings.set(ExecutorContext(show_progress, preview))
                 parsed = parsed or orjson.loads(params)
-                began = self._silences.sending(name)
-                try:
+                with self._silences.timing(name):
                     outcome = await self._registry.perform(name, action_id, parsed)
-                finally:
-                    self._silences.ended(name, began)
                 vault, definition = self._store.vault, self._registry.catalogue.actions.get(name)
                 outcome = memory.with_vouched(vault, attempt.task_id, definition, params, outcome)
             await self._leases.finish(attempt, outcome)

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -81,16 +82,6 @@ class _Gauge:
             self._counting = None
 
 
-class _Uncommitted(list[_Gauge]):
-    def __enter__(self) -> None:
-        for gauge in self:
-            gauge.uncommitted += 1
-
-    def __exit__(self, *_: object) -> None:
-        for gauge in self:
-            gauge.uncommitted -= 1
-
-
 class Limits:
     def __init__(self, store: Store) -> None:
         self._database, self._limits = store.database, store.config.limits
@@ -149,7 +140,14 @@ class Limits:
             self._reserves[action] = _Gauge(room, counts.running_named, self._database, action)
         return self._reserves[action]
 
-    def storing(self, action: str | None, size: int) -> _Uncommitted:
+    @contextmanager
+    def storing(self, action: str | None, size: int) -> Iterator[None]:
         """Wraps an action's first commit, or a burst would all get in before any was counted."""
-        gauges = self._running, self._reserve(action)
-        return _Uncommitted((*gauges, self._large) if size > LARGE else gauges)
+        gauges = [self._running, self._reserve(action), *([self._large] if size > LARGE else [])]
+        for gauge in gauges:
+            gauge.uncommitted += 1
+        try:
+            yield
+        finally:
+            for gauge in gauges:
+                gauge.uncommitted -= 1

@@ -21,7 +21,7 @@ async def verdict_for(sim, action, needed, amount=1):
     batch = await sim.verdict_batch(action, "EXCEPTION_REQUIRED", amount)
     (judgement,) = batch.judgements
     judgement.evaluation.verdict = replace(judgement.evaluation.verdict, requirements=(needed,))
-    return batch._replace(judgements=[judgement._replace(definition=CATALOGUE.actions["pay"])])
+    return replace(batch, judgements=[replace(judgement, definition=CATALOGUE.actions["pay"])])
 
 
 async def judge(sim, action, needed, amount=1):
@@ -57,7 +57,7 @@ async def test_a_stale_verdict_cannot_undo_an_amendment(sim):
     action = await judge(sim, await sim.admit(500), AMENDABLE, 500)
     stale = await verdict_for(sim, action, AMENDABLE, 500)
     amended = await vote(sim, action, amender, new_params=amount_of(300))
-    for batch in (stale, stale._replace(balances={})):
+    for batch in (stale, replace(stale, balances={})):
         await sim.store.write(judging.record_verdicts, batch)
         assert await sim.read(action) == amended
     assert await sim.claim(action) is None
@@ -141,7 +141,7 @@ async def test_an_amended_action_never_reads_a_preview_of_its_old_parameters(sim
     async def previewed(action):
         batch = await verdict_for(sim, action, AMENDABLE)
         definition = replace(CATALOGUE.actions["pay"], has_preview=True)
-        batch.judgements[0] = batch.judgements[0]._replace(definition=definition)
+        batch.judgements[0] = replace(batch.judgements[0], definition=definition)
         await sim.store.write(judging.record_verdicts, batch)
         await sim.store.transact(previewing.keep_preview, action.id, plan := salted(b"{}"))
         return plan.fingerprint

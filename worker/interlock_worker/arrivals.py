@@ -5,6 +5,7 @@ import logging
 import secrets
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 
 from temporalio import activity
 from temporalio.client import Client
@@ -15,6 +16,7 @@ from interlock_core.models.action import Action
 from interlock_core.models.progress import Verdicts
 from interlock_core.store.wakeups import Work
 from interlock_worker.own_workflows import OwnWorkflows
+from interlock_worker.pacing import Pacing
 from interlock_workflows.shared import SharedWorkflow
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ _TURN_SECONDS = 1
 _TASK_TIMEOUT = timedelta(minutes=2)
 _IDLE_SECONDS = 90
 _START_SECONDS = 3
+_LOOK_AGAIN_SECONDS = 0.009  # at actions that were left queued
 
 
 class _Turn:
@@ -40,11 +43,16 @@ class _Turn:
 
 class Arrivals:
     def __init__(
-        self, client: Client, task_queue: str, judge: PolicyEval, own_workflows: OwnWorkflows
+        self,
+        client: Client,
+        task_queue: str,
+        judge: PolicyEval,
+        own_workflows: OwnWorkflows,
+        pacing: Pacing,
     ) -> None:
         """Only this worker polls `task_queue`, since only it holds these actions."""
         self._client, self._task_queue, self._judge = client, task_queue, judge
-        self._own_workflows = own_workflows
+        self._own_workflows, self._pacing = own_workflows, pacing
         self.queued: dict[str, Work] = {}
         self._turns: dict[str | None, _Turn] = {}
         self._current: _Turn | None = None
@@ -118,12 +126,14 @@ class Arrivals:
             turn.has_had_actions, loop = True, asyncio.get_running_loop()
             loop.call_later(_TURN_SECONDS, self._needs_workflow.set)
             loop.call_later(2 * _TURN_SECONDS, self._close, turn)
-        for action_id, work in self.queued.items():
+        for action_id in list(islice(self.queued, self._pacing.take(len(self.queued)))):
+            work = self.queued.pop(action_id)
             if action_id not in turn.judging:
                 turn.judging.add(action_id)
                 judging = self._judge.start(work.action, turn.workflow_id, work.originals)
                 judging.add_done_callback(partial(self._judged, turn, action_id))
-        self.queued.clear()
+        if self.queued:
+            asyncio.get_running_loop().call_later(_LOOK_AGAIN_SECONDS, turn.changed.set)
 
     def _judged(self, turn: _Turn, action_id: str, judging: asyncio.Task[Action]) -> None:
         turn.judging.discard(action_id)

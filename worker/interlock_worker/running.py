@@ -26,6 +26,7 @@ from interlock_worker.dispatch import Dispatch
 from interlock_worker.live.publishing import Publisher
 from interlock_worker.live.shadowing import Shadowing
 from interlock_worker.own_workflows import OwnWorkflows
+from interlock_worker.pacing import Pacing
 from interlock_worker.polling import Polling
 from interlock_worker.registration import own_activities, shared_activities
 from interlock_worker.upkeep import Upkeep
@@ -70,7 +71,8 @@ async def running_worker(
         common_queue = config.temporal.task_queue
         private_queue = f"{common_queue}-{worker_id}"
         own_workflows = OwnWorkflows(client, common_queue, store)
-        arrivals = Arrivals(client, private_queue, judge, own_workflows)
+        pacing = Pacing(lambda: len(judge.running) + execute.under_way())
+        arrivals = Arrivals(client, private_queue, judge, own_workflows, pacing)
         dispatch = Dispatch(store, arrivals, own_workflows)
         shared_polling = Polling(
             client, private_queue, SharedWorkflow, shared_activities(store, arrivals, execute)

@@ -1,7 +1,7 @@
 """The one way that actions share work without a slow or faulty one holding up the others.
 
-Each action goes at its own pace, and joins the next batch whenever it is ready. Nobody waits for
-a batch to fill, and a batch that is slow is left to finish by itself.
+Each action goes at its own pace, and joins the next batch whenever it is ready. Nobody waits here
+for a batch to fill, and a batch that is slow is left to finish by itself.
 """
 
 import asyncio

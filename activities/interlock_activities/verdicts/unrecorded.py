@@ -32,6 +32,9 @@ class Unrecorded:
     def __init__(self) -> None:
         self._held: dict[str, tuple[VerdictBatch, bytes]] = {}
 
+    def __len__(self) -> int:
+        return len(self._held)
+
     def hold(self, allowed: list[tuple[VerdictBatch, bytes]]) -> None:
         """Takes each action's verdict, as a batch of one, with the parameters that it allows."""
         held = {verdict.judgements[0].seen.id: (verdict, params) for verdict, params in allowed}
