@@ -79,9 +79,11 @@ def one_record_each(history):
 
 def no_vote_lost(history):
     """An approver would be asked again, and so would have been heard more often than recorded."""
-    for (name, approver), taken in history.taken_votes.items():
+    for (name, approver, decision), taken in history.taken_votes.items():
         votes = record.votes if (record := history.record(name)) else []
         recorded = sum(vote["approver"] == approver and "reused" not in vote for vote in votes)
+        if decision == "reject":
+            recorded = int(record is not None and record.status == "rejected")
         if recorded < taken:
             yield f"{name} took {taken} votes from {approver}, and its record has {recorded}"
 

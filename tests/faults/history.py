@@ -36,7 +36,7 @@ class History:
     heard: list  # of traffic.Heard
     refused: list  # of a request's number and the 4xx that it got, other than 429
     approvals: dict  # action's id -> traffic.Yes -> when it was first sent
-    taken_votes: Counter  # an action's id and an approver -> how often their yes got a 2xx
+    taken_votes: Counter  # an action's id, an approver and a decision -> how often it got a 2xx
     codes: Counter  # of HTTP answers
     effects: list  # the target's own log
     stored: dict  # action's id -> its status in the store

@@ -102,6 +102,11 @@ def approved_only_as_asked(history):
     return replace(history, approvals=history.approvals | {name: votes})
 
 
+def taken_again(history, decision):
+    vote = next(each for each in history.taken_votes if each[2] == decision)
+    return replace(history, taken_votes=history.taken_votes + Counter([vote]))
+
+
 def one_reuse_too_many(history):
     unlucky = next(h for h in history.heard_of("covered") if h.status == "rejected")
     return with_effect_of(history, unlucky)
@@ -167,9 +172,8 @@ BREACHES = {
     },
     checker.no_vote_lost: {
         "a vote is not in the record": lambda h: edited(h, "approved", b'"approved"', b'"x"'),
-        "votes had to be given again": lambda h: replace(
-            h, taken_votes=h.taken_votes + h.taken_votes
-        ),
+        "a yes had to be given again": lambda h: taken_again(h, "approve"),
+        "a rejection had to be given again": lambda h: taken_again(h, "reject"),
     },
     checker.statuses_are_true: {
         "executed with no effect": lambda h: replace(h, effects=[]),

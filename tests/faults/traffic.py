@@ -29,7 +29,7 @@ class Traffic:
         self.requests, self.heard, self.refused = [], [], []
         self.acknowledged = 0
         self.approvals = defaultdict(dict)  # action's id -> Yes -> when it was first sent
-        self.taken_votes = Counter()  # an action's id and an approver -> each yes that got a 2xx
+        self.taken_votes = Counter()  # an action's id, an approver and a decision -> its 2xx
         self._background, self._gateways = (
             background,
             Gateways(urls, seed, wait),
@@ -142,8 +142,8 @@ class Traffic:
             yes = Yes(person.name, params["amount"], "params" in vote)
             self.approvals[action["id"]].setdefault(yes, clock.now())
         data = request("POST", f"/v1/approvals/{action['id']}", person.token, vote)
-        if await self._try(number, data) and vote["decision"] == "approve":
-            self.taken_votes[action["id"], person.name] += 1
+        if await self._try(number, data):
+            self.taken_votes[action["id"], person.name, vote["decision"]] += 1
 
     async def _try(self, number, data):
         """For a call that may come too late, and be refused for it."""

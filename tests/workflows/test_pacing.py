@@ -59,10 +59,27 @@ def test_a_crowd_of_a_moment_ago_holds_nobody(worker):
 
 @pytest.mark.parametrize(
     ("queued", "under_way", "taken"),
-    [(64, 0, 32), (56, 8, 32), (500, 0, 250), (43, 0, 32), (42, 0, 42), (64, 32, 64)],
+    [(64, 0, 32), (56, 8, 28), (500, 0, 250), (48, 0, 24), (47, 0, 47), (64, 32, 64)],
 )
 def test_only_a_large_batch_that_is_most_of_the_load_is_cut(worker, queued, under_way, taken):
     assert worker.takes(queued, under_way=under_way) == taken
+
+
+@pytest.mark.parametrize("queued", [43, 48, 49, 55, 500])
+def test_what_a_cut_leaves_is_taken_whole_and_not_held(worker, queued):
+    rest = queued - (first := worker.takes(queued))
+    assert not rest or worker.takes(rest, after_ms=5, under_way=first) == rest
+
+
+def test_holding_a_steady_stream_does_not_keep_itself_going(worker):
+    worker.takes(24)
+    queued, left = 0, []
+    for _ in range(200):
+        queued += 3
+        queued -= worker.takes(queued, after_ms=2)
+        left.append(queued)
+    assert any(left[:125])
+    assert not any(left[125:])
 
 
 def test_steps_that_end_within_a_tick_report_at_its_end(worker):

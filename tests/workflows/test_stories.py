@@ -1,6 +1,7 @@
 """A workflow's history tells what became of its actions, and an operator can find it."""
 
 import asyncio
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from temporalio import workflow
 from temporalio.worker import UnsandboxedWorkflowRunner
 
+from interlock_worker.polling import Polling
 from tests.core.shop import refund, shop_in
 from tests.harness import Reply, eventually
 from tests.workflows.histories import Histories, replay, steps_in
@@ -37,6 +39,24 @@ class Changed:
     @workflow.run
     async def run(self) -> None:
         await workflow.sleep(60)
+
+
+@workflow.defn
+class WhichThread:
+    @workflow.run
+    async def run(self) -> int:
+        return threading.get_ident()
+
+
+def test_workflows_run_on_the_event_loop_which_the_sdk_does_not_promise(temporal):
+    async def thread_of_a_workflow(client):
+        polling = Polling(client, "threads", WhichThread, [])
+        try:
+            return await client.execute_workflow(WhichThread.run, id="thread", task_queue="threads")
+        finally:
+            await polling.stop()
+
+    assert temporal.run(thread_of_a_workflow) == threading.get_ident()
 
 
 def test_an_approved_action_reads_approval_policy_eval_execute(shop, temporal):

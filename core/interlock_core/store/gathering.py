@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 FULL = 32  # a larger batch saves little more, and leaves the other stages idle
-NEARLY_FULL = FULL * 3 // 4
 
 _TURNS = 12  # in a crowd, most writes are only this many turns of the loop away
 _LATELY_SECONDS = 0.25
